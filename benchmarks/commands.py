@@ -14,7 +14,7 @@ from kernels import ORAL_GENES, oral_sized, plain_grid_seconds
 from threadpoolctl import threadpool_limits
 
 import geome
-from geome.harmonize.pooled import write_pooled
+from geome.io.h5ad import write_pooled
 
 GEOME = [str(Path(sys.executable).with_name("geome"))]
 SHEET = REAL_DATA / "data" / "synovium" / "synovium.samples.csv"

@@ -1,10 +1,19 @@
-"""The one error that geome raises for bad input."""
+"""The error that geome raises for bad input."""
 
 from collections.abc import Iterable
 
 
 class GeomeError(ValueError):
     """Input that geome cannot use. The message says which item, why, and what to do."""
+
+
+class Damaged(GeomeError):
+    """A file is cut short or garbled, so another download may mend it."""
+
+
+def incomplete(name: str, sign: str) -> Damaged:
+    """Make the error for a file that stops early."""
+    return Damaged(f"{name} is incomplete: {sign}. Download it again.")
 
 
 def name_some(items: Iterable[object], most: int = 5) -> str:

@@ -1,18 +1,19 @@
-"""Writing files whole or not at all, and moving text safely in and out of them."""
+"""Opening files, writing them whole or not at all, and moving text safely in and out."""
 
 import json
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import platformdirs
+from isal import igzip, isal_zlib
 
-from geome.errors import GeomeError
+from geome.errors import Damaged, GeomeError, incomplete
 
 PathLike = str | os.PathLike[str]
 
@@ -35,6 +36,28 @@ def decode_text(data: bytes) -> str:
     from ftfy import guess_bytes  # Slow to import, and most commands decode nothing.
 
     return guess_bytes(data)[0].removeprefix("\ufeff")
+
+
+@contextmanager
+def unzipped(path: Path, name: str) -> Iterator[BinaryIO]:
+    """Open a file's content, gzipped or not. A fault in reading it is reported under ``name``."""
+    try:
+        with ExitStack() as stack:
+            stream: BinaryIO = stack.enter_context(path.open("rb"))
+            for _ in range(2):  # Browsers and servers sometimes gzip a gzipped file.
+                start = stream.read(2)
+                stream.seek(0)
+                if start == b"\x1f\x8b":
+                    stream = stack.enter_context(igzip.open(stream, "rb"))
+            yield stream
+    except EOFError as error:
+        raise incomplete(name, "its compressed data is truncated") from error
+    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
+        raise Damaged(f"{name} is damaged and cannot be unzipped. Download it again.") from error
+    except UnicodeDecodeError as error:
+        raise incomplete(name, "its UTF-16 text is cut or garbled") from error
+    except OSError as error:
+        raise GeomeError(f"Cannot read {name}: {error.strerror or error}.") from error
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from common import parser, run
 from summaries import compare_methods
 
 import geome
-from geome.harmonize.labels import resolve_labels
+from geome.pool.labels import resolve_labels
 
 
 def recipe(options):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 import geome
 from geome.errors import GeomeError, name_some
 from geome.files import check_writable, whole_file, write_csv
-from geome.harmonize.labels import resolve_labels
+from geome.pool.labels import resolve_labels
 
 
 def parser(description, output):

@@ -19,10 +19,10 @@ from common import (
 from matplotlib.ticker import MaxNLocator
 
 from geome import GeomeError, MAMAClassifier
-from geome.harmonize.labels import find_column
 from geome.harmonize.tables.sheets import read_sheet
 from geome.methods.mama_values import variable_genes
 from geome.models.mama_removal import remove_and_refit
+from geome.pool.labels import find_column
 
 PAPER = pd.DataFrame(
     {"paper_genes": [132, 185, 273, 373, 549, 1120], "paper_errors": [0, 0, 0, 0, 0, 3]},

@@ -15,7 +15,7 @@ from summaries import write_sweep
 import geome
 from geome import GeomeError
 from geome.files import write_csv
-from geome.harmonize.labels import resolve_labels
+from geome.pool.labels import resolve_labels
 
 PAPER_COUNTS = pd.DataFrame(
     {"metastatic": [14, 9], "non-metastatic": [8, 9]}, index=["GSE2280", "GSE3524"]

@@ -16,7 +16,7 @@ def command(
     ] = Path("geome-demo"),
 ) -> None:
     """Run the whole job offline, on simulated studies."""
-    from geome.harmonize.pooled import write_pooled
+    from geome.io.h5ad import write_pooled
     from geome.workflows.evaluating import Evaluation
 
     Evaluation.check_folder(output)

@@ -43,7 +43,7 @@ def command(
     SOURCE is an accession, a file, a study or a platform, and may hold *.
     """
     from geome.files import check_writable
-    from geome.harmonize.pooled import write_pooled
+    from geome.io.h5ad import write_pooled
     from geome.workflows.fetching import fetch
 
     output = output or _new_name(sources)

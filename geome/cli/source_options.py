@@ -98,7 +98,7 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def show_decisions(adata: AnnData) -> None:
     """Print what was decided for each study and platform, and what was pooled."""
-    from geome.harmonize.scale import SCALES
+    from geome.pool.scale import SCALES
 
     record = adata.uns["geome"]
     decisions = record["decisions"].astype(object)

@@ -13,8 +13,9 @@ from geome.errors import GeomeError
 from geome.files import cache_folder, whole_file
 from geome.geo.accessions import Remote
 from geome.geo.faults import Damaged, Unavailable, Unreachable, not_cached
-from geome.geo.lines import CachedFile, sha256_of
+from geome.geo.lines import CachedFile
 from geome.geo.records import Origin
+from geome.io.batch import sha256_of
 
 T = TypeVar("T")
 #: Tries that may end in a bad file, or bring no new bytes, before a download is given up.

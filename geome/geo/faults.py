@@ -1,6 +1,8 @@
 """The kinds of failure that a download must tell apart, and what NCBI's web pages mean."""
 
+from geome.errors import Damaged as Damaged
 from geome.errors import GeomeError
+from geome.errors import incomplete as incomplete
 
 _PAGE_MEANINGS = {
     b"could not find a public or private accession": (
@@ -9,10 +11,6 @@ _PAGE_MEANINGS = {
     b"is currently private": "is private: GEO has not released it yet. Ask its authors for it.",
     b"was deleted by the geo staff": "was deleted from GEO. Look for a record that replaced it.",
 }
-
-
-class Damaged(GeomeError):
-    """A file is cut short or garbled, so another download may mend it."""
 
 
 class Unavailable(GeomeError):
@@ -33,11 +31,6 @@ class Unreachable(Unavailable):
 
 class WebPage(Unavailable):
     """A web page came in place of data."""
-
-
-def incomplete(name: str, sign: str) -> Damaged:
-    """Make the error for a file that stops early."""
-    return Damaged(f"{name} is incomplete: {sign}. Download it again.")
 
 
 def not_cached(name: str) -> NotCached:

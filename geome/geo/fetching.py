@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from geome.errors import GeomeError
-from geome.files import decode_text
+from geome.files import decode_text, unzipped
 from geome.geo.accessions import (
     Remote,
     family_file,
@@ -31,7 +31,7 @@ from geome.geo.faults import (
     incomplete,
     not_cached,
 )
-from geome.geo.lines import CachedFile, check_is_data, opened, unzipped
+from geome.geo.lines import CachedFile, check_is_data, opened
 from geome.geo.matrix import read_head
 from geome.geo.reading import find_platform, read_file
 from geome.geo.records import Batch, Platform

@@ -1,23 +1,19 @@
 """Walking through GEO's text, gzipped or not, a line or a run of table rows at a time."""
 
 import codecs
-import hashlib
 import io
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from isal import igzip, isal_zlib
-
 from geome.errors import GeomeError
-from geome.files import decode_text
+from geome.files import decode_text, unzipped
 from geome.geo.faults import Damaged, incomplete, web_page
 from geome.geo.records import Origin
 
-GZIP_MAGIC = b"\x1f\x8b"
 LONGEST_LINE = 2**27
 _CHUNK = 2**18
 _AFTER_ROWS = re.compile(
@@ -32,33 +28,6 @@ class CachedFile:
     path: Path
     origin: Origin
     name: str
-
-
-def sha256_of(path: Path) -> str:
-    """Hash a file's bytes."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-@contextmanager
-def unzipped(path: Path, name: str) -> Iterator[BinaryIO]:
-    """Open a file's content, and name whatever goes wrong while it is read."""
-    try:
-        with ExitStack() as stack:
-            stream: BinaryIO = stack.enter_context(path.open("rb"))
-            # Browsers and servers sometimes gzip a gzipped file.
-            for _ in range(2):
-                if _starts_with(stream, GZIP_MAGIC):
-                    stream = stack.enter_context(igzip.open(stream, "rb"))
-            yield stream
-    except EOFError as error:
-        raise incomplete(name, "its compressed data is truncated") from error
-    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
-        raise Damaged(f"{name} is damaged and cannot be unzipped. Download it again.") from error
-    except UnicodeDecodeError as error:
-        raise incomplete(name, "its UTF-16 text is cut or garbled") from error
-    except OSError as error:
-        raise GeomeError(f"Cannot read {name}: {error.strerror or error}.") from error
 
 
 def _starts_with(stream: BinaryIO, *signs: bytes) -> bool:

@@ -5,14 +5,15 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from geome.errors import GeomeError, name_some
-from geome.files import PathLike, local_path
+from geome.files import PathLike, local_path, unzipped
 from geome.geo.batches import Reading, make_batches
 from geome.geo.family import read_soft
 from geome.geo.faults import Damaged, Unavailable
-from geome.geo.lines import CachedFile, Cursor, opened, sha256_of, unzipped
+from geome.geo.lines import CachedFile, Cursor, opened
 from geome.geo.matrix import read_matrix
 from geome.geo.records import Batch, Origin, Platform
 from geome.geo.soft import leading_platforms, read_entities, to_platform
+from geome.io.batch import sha256_of
 
 _SOFT = re.compile(rb"\^(database|series|platform|sample|dataset|annotation)\b", re.I)
 _MATRIX = re.compile(rb'^"?!(series|sample)_(?!matrix_table_end)', re.I | re.M)

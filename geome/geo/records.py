@@ -6,25 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a file came from: an address or a path, and the SHA-256 of its bytes."""
-
-    address: str
-    sha256: str
-
-
-@dataclass(frozen=True)
-class Platform:
-    """A platform's annotation table."""
-
-    accession: str
-    #: Indexed by probe id. Every cell is text, "" when empty. A repeated column name gains ".1".
-    table: pd.DataFrame
-    #: Such as "Homo sapiens"; "" when not stated.
-    organism: str
-    origin: Origin
+from geome.io.batch import Origin as Origin
+from geome.io.batch import Platform as Platform
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Tab-separated tables, read with quoting off and ids as text."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,11 +13,10 @@ from pyarrow import csv
 from geome.files import decode_text
 from geome.geo.faults import Damaged
 from geome.geo.stacking import Block
+from geome.io.batch import numbered
+from geome.io.missing import FORMULA_ERRORS, NO_NUMBER
 
-_MISSING = [
-    *("", "null", "NULL", "Null", "NA", "na", "N/A", "n/a", "None", "-", "--", "---", "."),
-    *("#N/A", "#NUM!", "#DIV/0!", "#VALUE!"),
-]
+_MISSING = sorted(NO_NUMBER | FORMULA_ERRORS)
 _NO_QUOTING = csv.ParseOptions(delimiter="\t", quote_char=False)
 
 
@@ -131,20 +129,3 @@ def read_annotation(header: list[str], rows: bytes, name: str) -> pd.DataFrame:
     frame = table.rename_columns(numbered(header)).remove_column(at).to_pandas()
     frame.index = probes
     return frame
-
-
-def numbered(names: list[str]) -> list[str]:
-    """Tell repeated names apart.
-
-    >>> numbered(["a", "a.1", "a"])
-    ['a', 'a.1', 'a.2']
-    """
-    unique: dict[str, None] = {}
-    repeats: Counter[str] = Counter()
-    for name in names:
-        free = name
-        while free in unique:
-            repeats[name] += 1
-            free = f"{name}.{repeats[name]}"
-        unique[free] = None
-    return list(unique)

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike
-from geome.harmonize.scale import SCALES
 from geome.harmonize.species import organism_name
+from geome.pool.scale import SCALES
 
 IDS = ("unigene", "entrez", "symbol", "native")
 

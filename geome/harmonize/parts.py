@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from geome.errors import GeomeError, name_some
 from geome.geo.records import Batch, Origin, Platform
 from geome.harmonize.choices import Choice
-from geome.harmonize.pooled import UNNAMED_STUDY, dense_values, text_column
+from geome.io.h5ad import UNNAMED_STUDY, dense_values, text_column
 
 #: Tells the user of something done to their data.
 Note = Callable[[str], None]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geome.errors import GeomeError
-from geome.harmonize.scale import guess_scale
 from geome.methods.arrays import Array, Indices, unit
 from geome.methods.moments import class_moments
 from geome.methods.scaling import GeneScaling
+from geome.pool.scale import guess_scale
 
 SCALES = ("auto", "linear", "log")
 

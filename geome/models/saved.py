@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike, local_path, whole_file
-from geome.harmonize.pooled import as_pooled
+from geome.io.h5ad import as_pooled
 from geome.models.calibration import probabilities
 from geome.models.call_table import call_table
-from geome.models.intensities import log2_values
 from geome.models.new_samples import (
     continues_batch,
     in_columns,
@@ -26,6 +25,7 @@ from geome.models.new_samples import (
     note_training_samples,
 )
 from geome.models.training_set import FittedMethod, Method, TrainingSet, batch_numbers
+from geome.pool.scale import log2_values
 
 FORMAT_VERSION = 1
 

@@ -8,8 +8,8 @@ import pandas as pd
 from anndata import AnnData
 
 from geome.errors import GeomeError, name_some
-from geome.harmonize.labels import resolve_labels
-from geome.harmonize.pooled import as_pooled
+from geome.io.h5ad import as_pooled
+from geome.pool.labels import resolve_labels
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from geome.harmonize.labels import find_column
-from geome.harmonize.labels.class_names import cell_text
+from geome.pool.labels import cell_text, find_column
 
 _FACTOR_KINDS = ("categorical", "boolean", "integer", "floating", "mixed-integer-float")
 

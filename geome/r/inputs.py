@@ -11,7 +11,7 @@ import geome
 from geome.bioc.experiments import from_parts, is_from_geo
 from geome.bioc.vectors import plain
 from geome.errors import GeomeError, name_some
-from geome.harmonize.pooled import read_pooled
+from geome.io.h5ad import read_pooled
 
 _STUDY_COLUMNS = (
     r"^(\w+_protocol(_ch\d)?|data_processing|contact_.+|supplementary_file\w*|last_update_date"

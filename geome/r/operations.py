@@ -14,7 +14,7 @@ import geome
 from geome.bioc.experiments import to_parts
 from geome.bioc.vectors import plain
 from geome.errors import GeomeError
-from geome.harmonize.pooled import as_pooled, write_pooled
+from geome.io.h5ad import as_pooled, write_pooled
 from geome.methods.scaling import standardize_genes
 from geome.progress import log
 from geome.r import inputs, kept

@@ -8,9 +8,9 @@ from anndata import AnnData
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike, check_writable, local_path, whole_file, write_csv
-from geome.harmonize.labels.class_names import as_classes
-from geome.harmonize.labels.rules import description_cells, match_condition, unused_terms
-from geome.harmonize.pooled import as_pooled
+from geome.io.h5ad import as_pooled
+from geome.pool.labels import as_classes
+from geome.pool.rules import description_cells, match_condition, unused_terms
 from geome.progress import log
 from geome.workflows.summaries import Summary, without_numbers
 

@@ -11,13 +11,13 @@ from anndata import AnnData
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike
-from geome.harmonize.duplicates import find_duplicates
-from geome.harmonize.labels import Labels, resolve_labels
-from geome.harmonize.pooled import as_pooled
+from geome.io.h5ad import as_pooled
 from geome.methods.kernels import KERNELS, check_kernel
 from geome.models.catalog import make_model
-from geome.models.intensities import log2_values
 from geome.models.training_set import Method, TrainingSet, batch_numbers
+from geome.pool.labels import Labels, resolve_labels
+from geome.pool.quality import find_duplicates
+from geome.pool.scale import log2_values
 from geome.progress import log
 from geome.validation import guards
 from geome.validation.journal import library_versions

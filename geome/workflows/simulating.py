@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from geome.errors import GeomeError
-from geome.harmonize.pooled import FORMAT_VERSION, check_size
+from geome.io.h5ad import FORMAT_VERSION, check_size
 
 _INFORMATIVE_SHARE = 0.03
 _PATHWAYS = 5

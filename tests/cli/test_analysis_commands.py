@@ -10,7 +10,7 @@ import pytest
 
 import geome
 from geome.cli.analysis_options import METHOD_NAMES
-from geome.harmonize.pooled import write_pooled
+from geome.io.h5ad import write_pooled
 from geome.models.catalog import METHODS
 
 

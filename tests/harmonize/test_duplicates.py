@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geome.harmonize.duplicates import find_duplicates
+from geome.pool.quality import find_duplicates
 
 
 def arrays(classes, genes=600, separation=1.0, seed=0):

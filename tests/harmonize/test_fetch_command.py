@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from pool_files import table
 
-from geome.harmonize.pooled import read_pooled
+from geome.io.h5ad import read_pooled
 
 pytestmark = pytest.mark.usefixtures("ncbi")
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from geome import GeomeError
 from geome.files import write_csv
-from geome.harmonize.labels import resolve_labels
 from geome.harmonize.tables.sheets import read_sheet
+from geome.pool.labels import resolve_labels
 
 SAMPLES = ["GSM1", "GSM2", "GSM3", "GSM4"]
 LABELS = ["tumour", "normal", "tumour", None]

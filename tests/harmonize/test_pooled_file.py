@@ -11,8 +11,8 @@ from pool_files import annotated, table
 from scipy import sparse
 
 from geome import GeomeError, fetch
-from geome.harmonize import pooled
-from geome.harmonize.pooled import UNNAMED_STUDY, as_pooled, read_pooled, write_pooled
+from geome.io import h5ad as pooled
+from geome.io.h5ad import UNNAMED_STUDY, as_pooled, read_pooled, write_pooled
 
 VERSION_1 = Path(__file__).parent / "pooled-format-1.h5ad"
 

@@ -4,7 +4,7 @@ import pytest
 
 from geome import fetch, geo, read
 from geome.harmonize.genes.gene_columns import ColumnJudge, name_rank
-from geome.harmonize.scale import guess_scale
+from geome.pool.scale import guess_scale
 
 pytestmark = pytest.mark.usefixtures("mirror")
 

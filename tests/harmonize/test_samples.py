@@ -12,7 +12,7 @@ from pool_files import annotated, first_sample, notes, series, table, values_of
 from scipy import sparse
 
 from geome import GeomeError, fetch, read
-from geome.harmonize.pooled import UNNAMED_STUDY, write_pooled
+from geome.io.h5ad import UNNAMED_STUDY, write_pooled
 
 pytestmark = pytest.mark.usefixtures("ncbi")
 SYMBOLS = st.lists(st.sampled_from(["OLDA", "GENEB", "GENEC", "GENED", "C1orf6"]), unique=True)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from geome.harmonize.pooling.blocks import average_columns
-from geome.harmonize.scale import SCALES, guess_scale, sample_scales, to_log2
+from geome.pool.scale import SCALES, guess_scale, sample_scales, to_log2
 
 RANDOM = np.random.default_rng(0)
 LOGS = RANDOM.normal(7.5, 2, 3000) + RANDOM.normal(0, 0.4, (8, 3000))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import geome
-from geome.harmonize.pooled import write_pooled
+from geome.io.h5ad import write_pooled
 from geome.validation import fits
 
 

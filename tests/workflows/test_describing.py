@@ -4,7 +4,7 @@ import pytest
 from anndata import AnnData
 
 import geome
-from geome.harmonize.pooled import write_pooled
+from geome.io.h5ad import write_pooled
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import geome
 from geome import GeomeError
-from geome.harmonize.labels import resolve_labels
-from geome.harmonize.labels.rules import description_cells, match_condition
-from geome.harmonize.pooled import write_pooled
+from geome.io.h5ad import write_pooled
+from geome.pool.labels import resolve_labels
+from geome.pool.rules import description_cells, match_condition
 
 OBS = pd.DataFrame(
     {

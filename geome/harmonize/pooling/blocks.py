@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from geome.geo.records import Batch
-from geome.harmonize.scale import Matrix, sample_scales, to_log2
+from geome.pool.scale import Matrix, sample_scales, to_log2
 
 # Rows at a time, so that the working copies stay small beside the data.
 _CHUNK_VALUES = 1 << 20

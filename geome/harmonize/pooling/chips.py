@@ -8,8 +8,8 @@ import numpy as np
 
 from geome.errors import GeomeError, name_some
 from geome.harmonize.parts import Note
-from geome.harmonize.pooled import text_column
 from geome.harmonize.pooling.blocks import Block, average_columns, merge_var
+from geome.io.h5ad import text_column
 
 #: The column that lists all the arrays of a sample's tissue, as "GSM1+GSM2".
 ARRAYS = "arrays"

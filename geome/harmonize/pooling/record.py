@@ -12,7 +12,7 @@ from geome.harmonize.genes.gene_ids import is_date
 from geome.harmonize.genes.gene_tables import NoTableError
 from geome.harmonize.genes.placing import NO_GENE
 from geome.harmonize.parts import Part
-from geome.harmonize.pooled import FORMAT_VERSION
+from geome.io.h5ad import FORMAT_VERSION
 from geome.progress import log
 
 _SOURCE_COLUMNS = ["study", "platform", "address", "sha256"]

@@ -7,9 +7,9 @@ from anndata import AnnData
 from geome.errors import GeomeError, name_some
 from geome.harmonize.genes.gene_columns import has_local_numbers
 from geome.harmonize.genes.probe_tables import is_gpl
-from geome.harmonize.pooled import check_size, text_column
 from geome.harmonize.pooling.blocks import Block, merge_var
 from geome.harmonize.pooling.chips import ARRAYS
+from geome.io.h5ad import check_size, text_column
 
 _FIRST_COLUMNS = ["study", "platform", "title", "source"]
 

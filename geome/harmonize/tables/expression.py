@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike
 from geome.geo.records import Batch, Origin, Platform
-from geome.geo.tables import numbered
 from geome.harmonize.tables import table_axes
 from geome.harmonize.tables.cell_numbers import NUMBER_LIKE
 from geome.harmonize.tables.grids import Grid, open_grid
 from geome.harmonize.tables.table_body import Layout, find_layout, read_columns, value_rows
+from geome.io.batch import numbered
 from geome.progress import log
 
 _EXTENSIONS = r"(?i)(\.(csv|tsv|tab|txt|dat|gct|xls[xmb]?|gz))+$"

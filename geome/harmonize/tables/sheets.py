@@ -5,8 +5,8 @@ import re
 import pandas as pd
 
 from geome.files import PathLike
-from geome.geo.tables import numbered
 from geome.harmonize.tables.grids import Row, column_names, fit_row, open_grid, plain_name
+from geome.io.batch import numbered
 
 #: Matches the `plain_name` of a column that holds sample ids.
 SAMPLE_COLUMN = re.compile(

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -13,9 +14,9 @@ import pandas as pd
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike, local_path, unquote_formula
-from geome.harmonize.labels.class_names import as_classes, cell_text
 from geome.harmonize.tables.grids import plain_name
 from geome.harmonize.tables.sheets import SAMPLE_COLUMN, read_sheet
+from geome.io.missing import NO_CLASS
 from geome.progress import log
 
 if TYPE_CHECKING:
@@ -183,3 +184,48 @@ def _no_match(source: str, given: Iterable[object], samples: pd.Index) -> GeomeE
         f"{source} names none of the samples. It has {name_some(given, 3) or 'no rows'}; "
         f"the data has {name_some(samples, 3)}. Use the data's sample ids."
     )
+
+
+def cell_text(cell: object) -> str:
+    """Give a cell as tidy text.
+
+    >>> cell_text(" normal  tissue "), cell_text(1.0), cell_text("1.0"), cell_text(None)
+    ('normal tissue', '1', '1', '')
+    """
+    text = "" if pd.isna(cell) is True else unicodedata.normalize("NFC", str(cell))
+    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", " ".join(text.split()))
+
+
+def as_classes(cells: pd.Series) -> pd.Series:
+    """Give a categorical of text, in which spellings of one name are one class.
+
+    >>> as_classes(pd.Series(["RA", "ra ", "RA", "n/a", "None"])).tolist()
+    ['RA', 'RA', 'RA', nan, 'None']
+    """
+    texts = [cell_text(cell) for cell in cells.astype(object)]
+    spellings = defaultdict(list)
+    for text, _ in Counter(texts).most_common():
+        spellings[_meaning(text)].append(text)
+    names: dict[str, str] = {}
+    for meaning, forms in spellings.items():
+        # Beside "+", a dash means negative.
+        if NO_CLASS.fullmatch(meaning) and not (meaning == "-" and "+" in spellings):
+            continue
+        names |= dict.fromkeys(forms, forms[0])
+        if len(forms) > 1:
+            log.warning(f"Read {', '.join(map(repr, forms[1:]))} as {forms[0]!r}")
+    classes = [names.get(text) for text in texts]
+    return pd.Series(pd.Categorical(classes, _in_order(cells, names)), index=cells.index)
+
+
+def _meaning(text: str) -> str:
+    if re.fullmatch(r"(?i)(([a-z])\2)+", text):  # The genotypes AA, Aa and aa differ.
+        return text
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
+def _in_order(cells: pd.Series, names: dict[str, str]) -> list[str]:
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return sorted(set(names.values()))
+    levels = map(cell_text, cells.cat.categories)
+    return list(dict.fromkeys(names[level] for level in levels if level in names))

@@ -3,7 +3,11 @@
 import math
 
 import numpy as np
+from anndata import AnnData
 from numpy.typing import NDArray
+
+from geome.errors import name_some
+from geome.progress import log
 
 Matrix = NDArray[np.float64]
 
@@ -25,6 +29,8 @@ _LARGEST_LOG = 50.0
 _STRAY = 0.002
 # With this many probes, a sample's largest values show the whole range of its array.
 _WHOLE_ARRAY = 1000
+# A few small values are as likely to be logs as ratios.
+_FEWEST_RATIOS = 100
 # Of a larger batch, evenly spaced samples are judged.
 _VALUES_JUDGED = 2_000_000
 
@@ -103,3 +109,23 @@ def _within_range(logs: Matrix) -> tuple[Matrix, int]:
     low, high = (end.reduce(finite, axis=1, keepdims=True) for end in (np.fmin, np.fmax))
     floored = int(np.count_nonzero(np.isneginf(logs)))
     return np.clip(logs, np.nan_to_num(low), np.nan_to_num(high)), floored
+
+
+def log2_values(adata: AnnData) -> Matrix:
+    """Give the ``X`` of `as_pooled` data, with each unlogged batch logged as fetch would."""
+    values = np.asarray(adata.X)
+    if adata.uns.get("geome", {}).get("ids"):
+        return values
+    unlogged = ("linear", "ratio") if adata.n_vars >= _FEWEST_RATIOS else ("linear",)
+    batches = adata.obs.groupby(["study", "platform"], sort=False, observed=True).indices.values()
+    scaled = [(rows, scale) for rows in batches if (scale := guess_scale(values[rows])) in unlogged]
+    if scaled:
+        values = values.copy()
+        for rows, scale in scaled:
+            values[rows] = to_log2(values[rows], scale)[0]
+        studies = dict.fromkeys(adata.obs["study"].iloc[rows[0]] for rows, _ in scaled)
+        log.info(
+            f"Took log2 of the values, which look unlogged (study {name_some(studies)}). "
+            "To state their scale, pass them through fetch."
+        )
+    return values

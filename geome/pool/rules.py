@@ -3,15 +3,14 @@
 import difflib
 import operator
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
 from geome.errors import GeomeError, name_some
-from geome.harmonize.labels.class_names import cell_text
-from geome.harmonize.labels.phrases import fold, mentions, phrase_pattern
-from geome.harmonize.labels.resolving import find_column
+from geome.pool.labels import cell_text, find_column
 
 #: These name a sample and do not describe it: a file called "tumours" holds normals too.
 NAMING_COLUMNS = ("sample id", "study", "platform")
@@ -19,6 +18,11 @@ NAMING_COLUMNS = ("sample id", "study", "platform")
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _LITERAL = r""""[^"]*"|“[^”]*”|(?<!\w)'[^']*'(?!\w)|(?<![^\s:])/\S.*?/(?!\S)"""
 _OPERATOR = re.compile(rf"{_LITERAL}|(\||(?<!\S)(?:or|and|but|not)(?!\S))", re.IGNORECASE)
+_GAP = r"[\s_\-\u2010-\u2015]+"
+_DENIED_BEFORE = re.compile(rf"(?<![^\W_])(non|no|not|never|without|w/o|negative for){_GAP}$")
+_DENIED_AFTER = re.compile(
+    rf"({_GAP}(free|negative(?! for))| ?[:=] ?(no|none|negative|absent))(?![^\W_])"
+)
 
 
 @dataclass(frozen=True)
@@ -162,3 +166,40 @@ def _hint(cells: pd.DataFrame, term: Term) -> str:
         return f" as a whole word (try {term.text}*, for {name_some(longer, 3)})"
     near = difflib.get_close_matches(typed, sorted(words - {typed}), n=2, cutoff=0.75)
     return f" (did you mean {' or '.join(near)}?)" if near else ""
+
+
+def fold(text: str) -> str:
+    """Remove the differences of case and of typing."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def phrase_pattern(phrase: str) -> re.Pattern[str]:
+    """Give the pattern of whole words in a row. A ``*`` stands for the rest of a word."""
+    text = re.sub(r"\*+", "*", fold(phrase))
+    # A dash between words is a gap. Elsewhere it is a sign, as in "ER-" or "-1".
+    words = re.split(rf"(?<=[^\W_]|\*){_GAP}(?=[^\W_]|\*)", text)
+    body = _GAP.join(r"[^\W_]*".join(map(re.escape, word.split("*"))) for word in words)
+    body = re.sub(rf"^non({re.escape(_GAP)})?", lambda _: f"non(?:{_GAP})?", body)
+    start, end = r"(?<![^\W_])", r"(?![^\W\d_])"  # "RA" is in "RA12", but not in "rash".
+    if text[0].isdigit():
+        start += r"(?<![\d\s]\.)(?<!^-)(?<! -)"
+    if text[-1].isdigit():
+        end = r"(?![^\W_]|\.\d)"
+    if text[-1] == "+":
+        end = r"(?!\+)"
+    return re.compile(start * (text[0].isalnum() or text[0] in "*+-") + body + end)
+
+
+def mentions(pattern: re.Pattern[str], cell: str) -> bool:
+    """Tell whether a cell holds a phrase, other than to deny it.
+
+    >>> cells = ["Metastatic_2", "non-metastatic", "nonmetastatic", "not metastatic"]
+    >>> [mentions(phrase_pattern("metastatic"), cell) for cell in cells]
+    [True, False, False, False]
+    """
+    text = fold(cell)
+    return any(
+        not _DENIED_BEFORE.search(text, max(found.start() - 20, 0), found.start())
+        and not _DENIED_AFTER.match(text, found.end())
+        for found in pattern.finditer(text)
+    )

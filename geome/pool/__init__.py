@@ -1,0 +1,1 @@
+"""From batches as submitted to one labelled matrix of samples x genes, in log2."""
