@@ -28,10 +28,10 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from geome import MEClassifier, knnd, me_kernel
-from geome.methods.grid import C_GRID, NOISE_GRID, fold_decisions, parameter_grid, uses_noise
+from geome.methods.gene_statistics import rank_genes, standardize_genes, standardize_samples
+from geome.methods.kernels import uses_noise
 from geome.methods.max_entropy import MESolver
-from geome.methods.ranking import rank_genes
-from geome.methods.scaling import standardize_genes, standardize_samples
+from geome.methods.svm import C_GRID, NOISE_GRID, fold_decisions, parameter_grid
 
 ORAL_GENES = range(1, 101)
 KIDNEY_GENES = range(8, 297, 8)

@@ -1,7 +1,7 @@
 from . import plot as plot
 from . import r as r
 from .errors import GeomeError as GeomeError
-from .methods.distances import knnd as knnd
+from .methods.knnd import knnd as knnd
 from .methods.max_entropy import me_kernel as me_kernel
 from .models.kernel_svm import KernelClassifier as KernelClassifier
 from .models.kernel_svm import MEClassifier as MEClassifier

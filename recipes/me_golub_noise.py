@@ -20,7 +20,7 @@ from common import (
 )
 
 import geome
-from geome.methods.scaling import standardize_genes, standardize_samples
+from geome.methods.gene_statistics import standardize_genes, standardize_samples
 
 NOISE_PERCENT = (0, 10, 20, 30, 40, 50)
 PAPER = {

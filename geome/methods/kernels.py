@@ -9,8 +9,8 @@ import numpy as np
 from geome.errors import GeomeError
 from geome.methods import max_entropy
 from geome.methods.arrays import Array, check_positive, pair_mean, unit
-from geome.methods.distances import knnd_stack
-from geome.methods.svm import place
+from geome.methods.knnd import knnd_stack
+from geome.methods.svm_solver import place
 
 KERNELS = ("linear", "polynomial", "rbf", "ekm", "saigo", "me")
 MOST_SAMPLES = 10_000  # for the kernels other than ME, each matrix of which then takes 0.8 GB

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geome.methods.arrays import Array, Indices
-from geome.methods.mama_simplex import Feature, Mask, solve_feature
 from geome.methods.mama_values import Prepared
+from geome.methods.simplex import Feature, Mask, solve_feature
 
 #: A class that has this many genes gets no further signature.
 ENOUGH_GENES = 500

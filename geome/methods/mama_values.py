@@ -6,8 +6,7 @@ import numpy as np
 
 from geome.errors import GeomeError
 from geome.methods.arrays import Array, Indices, unit
-from geome.methods.moments import class_moments
-from geome.methods.scaling import GeneScaling
+from geome.methods.gene_statistics import GeneScaling, class_moments
 from geome.pool.scale import guess_scale
 
 SCALES = ("auto", "linear", "log")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from geome.errors import GeomeError
-from geome.methods import entropy_dual as dual
+from geome.methods import entropy_solver as dual
 from geome.methods import symmetric
 from geome.methods.arrays import (
     Array,

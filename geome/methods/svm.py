@@ -1,33 +1,23 @@
-"""The soft-margin SVM on precomputed kernels, and the placement of new samples in an ME kernel.
+"""The kernel SVM: fitting it, the ME paper's grid of its settings, and choosing among them."""
 
-Both minimise ``w'Kw / 2 - target.w`` within a box, with the sum of w fixed, by steps on two
-coordinates at a time (Fan, Chen & Lin 2005). `pull` is minus the gradient: ``target - Kw``.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from geome.errors import GeomeError
-from geome.methods.arrays import Array, Indices, check_positive, dense
-from geome.methods.compiling import compiled, helper
+from geome.methods.arrays import Array, Indices, dense
+from geome.methods.gene_statistics import rank_genes
+from geome.methods.kernels import KernelStack, check_kernel, kernel_stacks, uses_noise
+from geome.methods.svm_solver import TOLERANCE, fit_svms
 
-TOLERANCE = 1e-3  # as in scikit-learn's SVC
-_PLACEMENT_TOLERANCE = 1e-7
-_WORK_A_CALL = 100_000_000  # steps x samples: a fraction of a second
-_MOST_CALLS = 200  # on one problem
-
-# Rows of `space`, which holds a solve between calls.
-_WEIGHTS, _PULL, _LOWER, _UPPER, _DIAGONAL = range(5)
-_ROWS = 5
-
-
-class Machines(NamedTuple):
-    """Kernels x costs x columns of SVMs. A decision value is ``row @ weights + bias``."""
-
-    weights: Array
-    biases: Array
+C_GRID = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)
+NOISE_GRID = (0.0, 0.05, 0.1, 0.15, 0.2)
+_TUNING_FOLDS = 5
+_RIDGE = 1e-10  # lets a singular kernel be inverted
 
 
 def class_signs(codes: Indices, classes: int) -> Array:
@@ -36,186 +26,205 @@ def class_signs(codes: Indices, classes: int) -> Array:
     return np.where(codes == positive, 1.0, -1.0)
 
 
-def fit_svms(
-    kernels: Array,
-    signs: Array,
-    costs: Sequence[float],
+def called_codes(decisions: Array) -> Indices:
+    """Turn decision values, with their columns last, into class codes."""
+    if decisions.shape[-1] == 1:
+        return (decisions[..., 0] > 0).astype(np.intp)
+    return decisions.argmax(axis=-1)
+
+
+@dataclass(frozen=True)
+class FittedStack:
+    """The SVMs of a stack of kernels: counts x parameters x costs x columns of them."""
+
+    stack: KernelStack
+    weights: Array
+    thresholds: Array
+
+    def decisions(self, new: Array) -> Array:
+        """Give counts x parameters x costs x new samples x columns."""
+        values = self.stack.rows(new)[:, :, None] @ self.weights.swapaxes(-1, -2)
+        return values - self.thresholds[..., None, :]
+
+
+def fit_stack(
+    stack: KernelStack, signs: Array, costs: Sequence[float], *, tol: float
+) -> FittedStack:
+    """Fit every kernel of a stack at every cost, with the classes weighted equally.
+
+    The threshold lies midway between the classes. The SVM's own bias follows the class counts at
+    a small C, and in cross-validation those give the left-out label away.
+    """
+    n = signs.shape[1]
+    matrices = stack.matrices.reshape(-1, n, n)
+    weights = fit_svms(matrices, signs, costs, balanced=True, tol=tol).weights
+    # Half the weight on each class gives the point midway between their mean decision values.
+    halves = 1 / (n + signs * signs.sum(axis=1, keepdims=True))
+    totals = halves @ matrices
+    if stack.name not in {"linear", "me"}:
+        totals -= halves * _unshared(matrices)[:, None]
+    thresholds = (weights * totals[:, None]).sum(axis=-1)
+    shape = *stack.scales.shape, len(costs), len(signs)
+    return FittedStack(stack, weights.reshape(*shape, n), thresholds.reshape(shape))
+
+
+def _unshared(matrices: Array) -> Array:
+    """Give each sample's squared distance from the span of the others, in each kernel.
+
+    This part of its kernel entry lifts its own decision value, and no new sample's. In a narrow
+    kernel that is nearly all of the value, and a threshold with it would follow the class counts.
+    """
+    lengths = np.sqrt(matrices.diagonal(axis1=1, axis2=2))
+    cosines = matrices / (lengths[:, None] * lengths[:, :, None])
+    inverses = np.linalg.inv(cosines + _RIDGE * np.eye(matrices.shape[1]))
+    return (1 / inverses.diagonal(axis1=1, axis2=2) - _RIDGE) * lengths**2
+
+
+def parameter_grid(kernel: str) -> tuple[float, ...]:
+    """Give a kernel's degrees, widths (in mean distances) or values of G. Linear has a dummy.
+
+    >>> parameter_grid("me")[:3], parameter_grid("linear")
+    ((0.03125, 0.0625, 0.125), (1.0,))
+    """
+    check_kernel(kernel)
+    if kernel == "linear":
+        return (1.0,)
+    if kernel == "polynomial":
+        return tuple(map(float, range(1, 11)))
+    return tuple(2.0**power for power in range(-5, 6))
+
+
+def gene_counts(genes: object, available: int) -> list[int]:
+    """Read one gene count or several. A count above what there is means all genes."""
+    counts = np.ravel(np.array(genes, dtype=object)).tolist()
+    if not counts or not all(isinstance(count, Integral) and int(count) > 0 for count in counts):
+        raise GeomeError(f"genes must be a whole number above 0, or several, not {genes!r}.")
+    return [min(int(count), available) for count in counts]
+
+
+def fold_decisions(
+    x: Array,
+    codes: ArrayLike,
+    test: ArrayLike,
     *,
-    balanced: bool = False,
-    tol: float = TOLERANCE,
-) -> Machines:
-    """Fit an SVM for each kernel of a stack, each cost C and each row of `signs`.
+    kernel: str,
+    genes: Sequence[int],
+    noises: Sequence[float],
+    parameters: Sequence[float],
+    costs: Sequence[float],
+    svd: float | None = None,
+) -> Array:
+    """Give the test samples' decision values by the paper's protocol.
 
-    The training samples are the kernels' first ``signs.shape[1]``. Each C starts from the last.
-    `balanced` gives both signs the same total cost.
+    Genes are ranked on the other samples. The test samples stand in the kernel matrix, without
+    their labels, and the SVM is unweighted, with its own bias.
+
+    Parameters
+    ----------
+    x
+        Samples x genes, already scaled.
+    codes
+        Each sample's class, from 0.
+    test
+        The rows that are left out.
+    svd
+        The share of the chosen genes' variance that SVD denoising keeps, or None.
+
+    Returns
+    -------
+    Genes x noises x parameters x costs x test samples x columns. Two classes have one column,
+    in which a value above 0 calls class 1. More have a column each, against the rest.
     """
-    for cost in costs:
-        check_positive(cost, "C")
-    rising, places = np.unique(dense(costs), return_inverse=True)
-    columns, n = signs.shape
-    reach = dense(signs)
-    if balanced:
-        reach = signs * n / (n + signs * signs.sum(axis=1, keepdims=True))
-    shape = len(kernels), len(rising), columns
-    weights, biases = np.empty((*shape, n)), np.empty(shape)
-    arguments = dense(kernels), reach, rising, tol, np.zeros((_ROWS, n)), weights, biases
-    _run(_advance_svms, arguments, biases.size, "The SVM did not converge. Try a smaller C.")
-    return Machines(weights.take(places, axis=1), biases.take(places, axis=1))
+    check_kernel(kernel, samples=len(x), parameters=parameters)
+    known, test = np.array(codes, dtype=np.intp), np.ravel(test)
+    classes = max(2, known.max() + 1)
+    known[test] = -1
+    train = np.flatnonzero(known >= 0)
+    n = len(train)
+    if not n:
+        raise GeomeError("A fold leaves out every sample, so there is nothing to train on.")
+    counts = gene_counts(genes, x.shape[1])
+    chosen = dense(x[np.ix_(np.r_[train, test], rank_genes(x, known, max(counts)))])
+    signs = class_signs(known[train], classes)
+    out = np.empty((len(counts), len(noises), len(parameters), len(costs), len(test), len(signs)))
+    for j, noise in enumerate(noises):
+        done = 0
+        for stack in kernel_stacks(
+            kernel, chosen, counts=counts, noise=noise, parameters=parameters, svd=svd
+        ):
+            matrices = stack.matrices.reshape(-1, len(chosen), len(chosen))
+            weights, biases = fit_svms(matrices, signs, costs)
+            values = matrices[:, None, n:, :n] @ weights.swapaxes(-1, -2) + biases[:, :, None]
+            out[done : done + len(stack.counts), j] = values.reshape(-1, *out.shape[2:])
+            done += len(stack.counts)
+    return out
 
 
-def place(kernel: Array, bounds: Array) -> Array:
-    """Give the convex weights that place new samples among the training samples of an ME kernel.
+class Setting(NamedTuple):
+    """What a kernel SVM needs to be told. Decision values are averaged over the gene counts."""
 
-    Each row of `bounds` limits one new sample's squared distances, in the kernel's unit. The
-    weights minimise ``w'Kw + w.(bounds - diag K)``, and the sample's kernel row is ``Kw``.
+    counts: Sequence[int]
+    noise: float
+    parameter: float
+    cost: float
+
+
+def tune(x: Array, codes: Indices, *, kernel: str, start: Setting) -> Setting:
+    """Give the setting of best balanced accuracy; of equals, the one nearest to `start`.
+
+    One of `start`'s gene counts is chosen, with the rest from the paper's grids. Each fold ranks
+    its own genes and is scored as a fitted model would score it.
     """
-    targets = dense(kernel.diagonal() - bounds) / 2
-    tol = _PLACEMENT_TOLERANCE * kernel.diagonal().mean() + 1e-14 * bounds.min(axis=1)
-    weights = np.empty_like(targets)
-    arguments = dense(kernel), targets, tol, np.zeros((_ROWS, len(kernel))), weights
-    _run(_advance_places, arguments, len(targets), "A new sample could not be placed.")
-    return weights
+    sizes = np.bincount(codes)
+    # A class of one sample cannot be both learned and tested, so it stays in training.
+    tested = np.flatnonzero(sizes[codes] > 1)
+    if (sizes > 1).sum() < 2:
+        return start
+    counts = sorted(set(start.counts))
+    noises = NOISE_GRID if uses_noise(kernel) else (start.noise,)
+    parameters = parameter_grid(kernel)
+    scores = np.zeros((len(counts), len(noises), len(parameters), len(C_GRID)))
+    dealt = tested[np.argsort(codes[tested], kind="stable")]
+    for fold in range(min(_TUNING_FOLDS, len(dealt))):
+        test = dealt[fold::_TUNING_FOLDS]
+        calls = _calls(x, codes, test, kernel=kernel, counts=counts, noises=noises)
+        scores += (calls == codes[test]) @ (1 / sizes[codes[test]])
+    strangeness = sum(
+        np.ix_(
+            np.abs(np.log2(counts) - np.log2(counts).mean()),
+            np.abs(np.subtract(noises, start.noise)) * 10,
+            np.abs(np.log2(parameters) - np.log2(start.parameter)),
+            np.abs(np.log10(C_GRID) - np.log10(start.cost)),
+        )
+    )
+    best = np.where(scores > scores.max() - 1e-9, strangeness, np.inf).argmin()
+    i, j, k, m = np.unravel_index(best, scores.shape)
+    return Setting([counts[i]], noises[j], parameters[k], C_GRID[m])
 
 
-def _run(
-    advance: Callable[..., int], arguments: tuple[object, ...], problems: int, failure: str
-) -> None:
-    """Call a solver until it is through. It returns now and then, so that Ctrl-C is heard."""
-    done, calls, resume = 0, 0, False
-    while done < problems:
-        reached = advance(*arguments, done, resume, _WORK_A_CALL)
-        done, calls, resume = reached, calls + 1 if reached == done else 0, True
-        if calls > _MOST_CALLS:
-            raise GeomeError(failure)
-
-
-@helper
-def _descend(kernel: Array, space: Array, tol: float, budget: int) -> int:
-    """Step until no pair gains more than `tol`. Give the budget left, or -1 if it ran out."""
-    weights, pull, diagonal = space[_WEIGHTS], space[_PULL], space[_DIAGONAL]
-    lower, upper = space[_LOWER], space[_UPPER]
-    n = len(weights)
-    while budget > 0:
-        budget -= n + 20
-        i, top, bottom = 0, -np.inf, np.inf
-        for t in range(n):
-            rising = pull[t] if weights[t] < upper[t] else -np.inf
-            bottom = min(bottom, pull[t] if weights[t] > lower[t] else np.inf)
-            if rising > top:
-                i, top = t, rising
-        if top - bottom < tol:
-            return max(budget, 0)
-        j, best, step = 0, -1.0, 0.0
-        for t in range(n):
-            gap = top - pull[t] if weights[t] > lower[t] else 0.0
-            length = max(gap, 0.0) / max(diagonal[i] + diagonal[t] - 2 * kernel[i, t], 1e-12)
-            if gap * length > best:
-                j, best, step = t, gap * length, length
-        rise, fall = upper[i] - weights[i], weights[j] - lower[j]
-        step = min(step, rise, fall)
-        # Land exactly on a bound: the bias depends on which weights are free.
-        weights[i] = upper[i] if step >= rise * (1 - 1e-12) else weights[i] + step
-        weights[j] = lower[j] if step >= fall * (1 - 1e-12) else weights[j] - step
-        for t in range(n):
-            pull[t] -= step * (kernel[i, t] - kernel[j, t])
-    return -1
-
-
-@helper
-def _raise_cost(space: Array, reach: Array, cost: float, growth: float) -> None:
-    """Widen the box, and stretch the last solution as far as that lowers the objective."""
-    weights, pull = space[_WEIGHTS], space[_PULL]
-    linear, quadratic, bounded = 0.0, 0.0, False
-    for t in range(len(reach)):
-        sign = 1.0 if reach[t] > 0 else -1.0
-        linear += sign * weights[t]
-        quadratic += (sign - pull[t]) * weights[t]
-        bounded |= weights[t] == space[_UPPER if sign > 0 else _LOWER, t]
-    stretch = growth if linear >= growth * quadratic else max(1.0, linear / quadratic)
-    for t in range(len(reach)):
-        sign, limit = 1.0 if reach[t] > 0 else -1.0, cost * reach[t]
-        space[_LOWER, t], space[_UPPER, t] = min(limit, 0.0), max(limit, 0.0)
-        if bounded:
-            weight = stretch * weights[t]
-            weights[t] = limit if weight / limit > 1 - 1e-12 else weight
-            pull[t] = sign + stretch * (pull[t] - sign)
-
-
-@helper
-def _bias(space: Array) -> float:
-    """Average the free samples' pull; with none, take the middle of the range left open."""
-    total, free, top, bottom = 0.0, 0, -np.inf, np.inf
-    for t in range(space.shape[1]):
-        if space[_WEIGHTS, t] >= space[_UPPER, t]:
-            bottom = min(bottom, space[_PULL, t])
-        elif space[_WEIGHTS, t] <= space[_LOWER, t]:
-            top = max(top, space[_PULL, t])
-        else:
-            total, free = total + space[_PULL, t], free + 1
-    if free:
-        return total / free
-    if top == -np.inf or bottom == np.inf:  # all samples have one sign
-        return bottom if top == -np.inf else top
-    return (top + bottom) / 2
-
-
-@compiled
-def _advance_svms(
-    kernels: Array,
-    reach: Array,
-    costs: Array,
-    tol: float,
-    space: Array,
-    weights: Array,
-    biases: Array,
-    first: int,
-    resume: bool,
-    budget: int,
-) -> int:
-    columns, n = reach.shape
-    for problem in range(first, biases.size):
-        c, column = problem % len(costs), problem // len(costs) % columns
-        k = problem // len(costs) // columns
-        if problem > first or not resume:
-            if c == 0:
-                for t in range(n):
-                    space[_WEIGHTS, t], space[_DIAGONAL, t] = 0.0, kernels[k, t, t]
-                    space[_PULL, t] = 1.0 if reach[column, t] > 0 else -1.0
-            _raise_cost(space, reach[column], costs[c], costs[c] / costs[max(c - 1, 0)])
-        budget = _descend(kernels[k], space, tol, budget)
-        if budget < 0:
-            return problem
-        biases[k, c, column] = _bias(space)
-        for t in range(n):
-            weights[k, c, column, t] = space[_WEIGHTS, t]
-    return biases.size
-
-
-@compiled
-def _advance_places(
-    kernel: Array,
-    targets: Array,
-    tol: Array,
-    space: Array,
-    weights: Array,
-    first: int,
-    resume: bool,
-    budget: int,
-) -> int:
-    n = len(kernel)
-    for sample in range(first, len(targets)):
-        if sample > first or not resume:
-            nearest = 0
-            for t in range(n):
-                if targets[sample, t] > targets[sample, nearest]:
-                    nearest = t
-            for t in range(n):
-                space[_WEIGHTS, t], space[_LOWER, t], space[_UPPER, t] = t == nearest, 0.0, np.inf
-                space[_PULL, t] = targets[sample, t] - kernel[nearest, t]
-                space[_DIAGONAL, t] = kernel[t, t]
-        budget = _descend(kernel, space, tol[sample], budget)
-        if budget < 0:
-            return sample
-        for t in range(n):
-            weights[sample, t] = space[_WEIGHTS, t]
-    return len(targets)
+def _calls(
+    x: Array,
+    codes: Indices,
+    test: Indices,
+    *,
+    kernel: str,
+    counts: Sequence[int],
+    noises: Sequence[float],
+) -> Indices:
+    """Give one fold's calls: counts x noises x parameters x costs x test samples."""
+    known = codes.copy()
+    known[test] = -1
+    chosen = dense(x[:, rank_genes(x, known, max(counts))])
+    signs = class_signs(codes[known >= 0], codes.max() + 1)
+    by_noise = []
+    for noise in noises:
+        stacks = kernel_stacks(
+            kernel,
+            chosen[known >= 0],
+            counts=counts,
+            noise=noise,
+            parameters=parameter_grid(kernel),
+        )
+        fits = (fit_stack(stack, signs, C_GRID, tol=TOLERANCE) for stack in stacks)
+        by_noise.append(np.concatenate([fit.decisions(chosen[test]) for fit in fits]))
+    return called_codes(np.stack(by_noise, axis=1))

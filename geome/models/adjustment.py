@@ -7,8 +7,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from geome.methods.arrays import Array, Indices, unit
-from geome.methods.moments import class_moments
-from geome.methods.scaling import standardize_samples
+from geome.methods.gene_statistics import class_moments, standardize_samples
 from geome.models.adjustment_effects import Effects, fit_effects, separable_batches, typical_sd
 from geome.models.adjustment_mix import Evidence, estimate_mix
 from geome.models.discriminant import Discriminant, fit_discriminant

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from geome.methods.arrays import Array, Indices, unit
-from geome.methods.moments import class_moments
+from geome.methods.gene_statistics import class_moments
 
 _PRIOR_SAMPLES = 4  # a gene's variance is moderated as if by this many samples of a typical gene
 _SIGNAL_TO_NOISE = np.r_[0, 2.0 ** np.arange(-1, 15)]

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geome.methods.arrays import Array, Indices, unit
-from geome.methods.ranking import rank_genes
+from geome.methods.gene_statistics import rank_genes
 
 
 class _Screened(ClassifierMixin, BaseEstimator):

@@ -12,15 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geome.errors import GeomeError
 from geome.methods.arrays import Array, Indices, check_finite, check_positive, dense
-from geome.methods.distances import check_noise
-from geome.methods.fitted import fit_stack
-from geome.methods.grid import gene_counts
+from geome.methods.gene_statistics import GeneScaling, class_moments, rank_by_moments
 from geome.methods.kernels import check_kernel, kernel_stacks, uses_noise
-from geome.methods.moments import class_moments
-from geome.methods.ranking import rank_by_moments
-from geome.methods.scaling import GeneScaling
-from geome.methods.svm import class_signs
-from geome.methods.tuning import Setting, called_codes, tune
+from geome.methods.knnd import check_noise
+from geome.methods.svm import Setting, called_codes, class_signs, fit_stack, gene_counts, tune
 
 _SVM_TOLERANCE = 1e-5
 # Infinity is found later, in passes over the values that are made anyway.

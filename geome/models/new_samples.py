@@ -6,8 +6,7 @@ from anndata import AnnData
 from numpy.typing import NDArray
 
 from geome.methods.arrays import Array, unit
-from geome.methods.moments import Moments, class_moments
-from geome.methods.scaling import standardize_samples
+from geome.methods.gene_statistics import Moments, class_moments, standardize_samples
 from geome.models.adjustment import FEWEST_TO_SCALE
 from geome.progress import log
 

@@ -15,7 +15,7 @@ from geome.bioc.experiments import to_parts
 from geome.bioc.vectors import plain
 from geome.errors import GeomeError
 from geome.io.h5ad import as_pooled, write_pooled
-from geome.methods.scaling import standardize_genes
+from geome.methods.gene_statistics import standardize_genes
 from geome.progress import log
 from geome.r import inputs, kept
 from geome.r.classifiers import NamedClassifier

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 
-from geome.methods.scaling import standardize_genes
+from geome.methods.gene_statistics import standardize_genes
 from geome.models.calibration import probabilities
 from geome.report import style
 from geome.report.data_figures import colour_key

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from geome.methods.distances import knnd
+from geome.methods.gene_statistics import standardize_genes, standardize_samples
+from geome.methods.knnd import knnd
 from geome.methods.max_entropy import me_kernel
-from geome.methods.scaling import standardize_genes, standardize_samples
 from geome.models.catalog import make_model
 from geome.models.mama import MAMAClassifier
 from geome.models.training_set import Method, TrainingSet

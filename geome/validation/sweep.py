@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from geome.methods.grid import fold_decisions
-from geome.methods.ranking import rank_genes
-from geome.methods.scaling import standardize_genes, standardize_samples
+from geome.methods.gene_statistics import rank_genes, standardize_genes, standardize_samples
+from geome.methods.svm import fold_decisions
 from geome.validation.cluster import Cluster
 from geome.validation.folds import Fold, make_folds, refuse_untrainable, trainable
 from geome.validation.journal import Outcome

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from geome.errors import GeomeError, name_some
-from geome.methods.grid import KERNELS, parameter_grid, uses_noise
+from geome.methods.kernels import KERNELS, uses_noise
+from geome.methods.svm import parameter_grid
 from geome.progress import log
 
 #: Settings x samples. Each is one decision value to keep.

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from anndata import AnnData
 
 from geome.files import PathLike
-from geome.methods.grid import C_GRID, KERNELS, NOISE_GRID
+from geome.methods.kernels import KERNELS
+from geome.methods.svm import C_GRID, NOISE_GRID
 from geome.report.text import sweep_text
 from geome.validation.cluster import Cluster
 from geome.validation.sweep import run_sweep

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from reference import plain
 
 from geome import GeomeError, knnd
-from geome.methods import distances
+from geome.methods.knnd import knnd_stack
 
 VALUES = st.sampled_from([0.0, 1.0, 2.0, np.nan, 1e-160, 1e50]) | st.floats(-10, 10)
 
@@ -39,9 +39,9 @@ def test_the_papers_example_keeps_72_of_100_genes():
 
 
 def test_a_stack_in_short_calls_equals_its_counts_one_by_one(monkeypatch):
-    monkeypatch.setattr(distances, "_GAPS_A_CALL", 1)
+    monkeypatch.setattr("geome.methods.knnd._GAPS_A_CALL", 1)
     x = np.random.default_rng(0).normal(size=(9, 30))
-    stack = distances.knnd_stack(x[:6], x[6:], counts=[30, 4], noise=0.1)
+    stack = knnd_stack(x[:6], x[6:], counts=[30, 4], noise=0.1)
     np.testing.assert_allclose(stack, [plain.knnd(x[:, :m], 0.1)[6:, :6] for m in (30, 4)])
 
 

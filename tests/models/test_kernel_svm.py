@@ -11,12 +11,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from geome import GeomeError, KernelClassifier, MEClassifier
-from geome.methods.fitted import fit_stack
-from geome.methods.grid import C_GRID, KERNELS, parameter_grid
-from geome.methods.kernels import kernel_stacks
-from geome.methods.ranking import rank_genes
-from geome.methods.scaling import gene_scaling, standardize_samples
-from geome.methods.svm import class_signs
+from geome.methods.gene_statistics import gene_scaling, rank_genes, standardize_samples
+from geome.methods.kernels import KERNELS, kernel_stacks
+from geome.methods.svm import C_GRID, class_signs, fit_stack, parameter_grid
 
 
 def study(samples=30, genes=80, classes=2, *, effect=2.0, seed=0):

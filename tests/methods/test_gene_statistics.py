@@ -5,9 +5,13 @@ from hypothesis import strategies as st
 from reference import plain
 
 from geome import GeomeError
-from geome.methods import moments
-from geome.methods.ranking import rank_genes
-from geome.methods.scaling import gene_scaling, standardize_genes, standardize_samples
+from geome.methods import gene_statistics
+from geome.methods.gene_statistics import (
+    gene_scaling,
+    rank_genes,
+    standardize_genes,
+    standardize_samples,
+)
 
 LAYOUTS = st.sampled_from([np.ascontiguousarray, np.asfortranarray])
 
@@ -63,9 +67,11 @@ def test_a_gene_that_training_could_not_scale_is_not_magnified_in_new_samples():
 @pytest.mark.parametrize("order", "CF")
 def test_single_precision_and_short_calls_give_the_same_moments(order, monkeypatch):
     x, codes = table(0).astype(np.float32), np.arange(18) % 3
-    whole = moments.class_moments(x.astype(float), codes)
-    monkeypatch.setattr(moments, "_VALUES_A_CALL", 1)
-    np.testing.assert_allclose(moments.class_moments(np.asarray(x, order=order), codes), whole)
+    whole = gene_statistics.class_moments(x.astype(float), codes)
+    monkeypatch.setattr(gene_statistics, "_VALUES_A_CALL", 1)
+    np.testing.assert_allclose(
+        gene_statistics.class_moments(np.asarray(x, order=order), codes), whole
+    )
 
 
 @pytest.mark.parametrize("order", "CF")

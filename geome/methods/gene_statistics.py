@@ -1,9 +1,9 @@
-"""Each gene's count, mean and spread in each class, from one pass over the values."""
+"""Each gene's mean and spread in each class, and what they give: standard scores and t ranks."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from geome.errors import GeomeError
 from geome.methods.arrays import Array, Floats, Indices, check_finite, unit
@@ -97,3 +97,108 @@ def _add_genes(x: Floats, start: int, codes: Indices, totals: Array) -> None:
 # Each is compiled only if it is used.
 _ADD_SAMPLES = {real: compiled(_add_samples) for real in (np.float32, np.float64)}
 _ADD_GENES = {real: compiled(_add_genes) for real in (np.float32, np.float64)}
+
+
+class GeneScaling(NamedTuple):
+    """Each gene's mean and SD. A constant gene has SD 1; one never measured has mean NaN."""
+
+    means: Array
+    sds: Array
+
+    @classmethod
+    def from_moments(cls, moments: Moments) -> "GeneScaling":
+        """Pool the classes' moments."""
+        counts, means, squares = moments.pooled()
+        sds = np.sqrt(squares / unit(counts))
+        # A spread this small beside the mean is rounding error, and must not be magnified.
+        sds[sds <= 1e-14 * np.abs(means)] = 0
+        return cls(np.where(counts > 0, means, np.nan), unit(sds))
+
+    def of(self, genes: Indices) -> "GeneScaling":
+        """Keep some genes."""
+        return GeneScaling(self.means[genes], self.sds[genes])
+
+    def apply(self, x: ArrayLike) -> Array:
+        """Give the scaled values. NaN stays NaN."""
+        scaled = np.subtract(np.asarray(x), self.means, order="C")
+        scaled /= self.sds
+        return scaled
+
+
+def gene_scaling(x: ArrayLike) -> GeneScaling:
+    """Learn the mean and SD of each gene (column), to apply to these samples or to new ones."""
+    values = np.asarray(x)
+    return GeneScaling.from_moments(class_moments(values, np.zeros(len(values), np.intp)))
+
+
+def standardize_genes(x: ArrayLike) -> Array:
+    """Scale each gene (column) to mean 0 and SD 1. NaN stays NaN; a constant gene becomes 0.
+
+    >>> standardize_genes([[1, 5, np.nan], [3, 5, np.nan]])
+    array([[-1.,  0., nan],
+           [ 1.,  0., nan]])
+    """
+    return gene_scaling(x).apply(x)
+
+
+def standardize_samples(x: ArrayLike) -> Array:
+    """Scale each sample (row) to mean 0 and SD 1. NaN stays NaN; a constant sample becomes 0.
+
+    >>> standardize_samples([[1, np.nan, 3], [5, 5, 5]])
+    array([[-1., nan,  1.],
+           [ 0.,  0.,  0.]])
+    """
+    values = np.asarray(x)
+    means, sds = gene_scaling(values.T)
+    return GeneScaling(means[:, None], sds[:, None]).apply(values)
+
+
+def rank_genes(x: ArrayLike, codes: ArrayLike, count: int | None = None) -> Indices:
+    """Give the columns of the best `count` genes (or of all), best first.
+
+    `codes` numbers the samples' classes from 0; a sample with a negative code is left out.
+    A missing value counts as 0. With more than two classes, the classes take turns to give
+    the next gene of their ranking against the rest.
+
+    >>> rank_genes([[1, 0.0], [2, 0.1], [1, 5.0], [3, 5.1]], [0, 0, 1, 1])
+    array([1, 0])
+    """
+    codes = np.asarray(codes, dtype=np.intp)
+    moments = class_moments(np.asarray(x), codes)
+    return rank_by_moments(moments, np.bincount(codes[codes >= 0]), count=count, fill=0.0)
+
+
+def rank_by_moments(
+    moments: Moments, sizes: Indices, *, count: int | None, fill: Array | float
+) -> Indices:
+    """Rank from the moments of classes of `sizes` samples, a missing value counting as `fill`."""
+    genes = moments.counts.shape[1]
+    count = genes if count is None else min(count, genes)
+    missing = sizes[:, None] - moments.counts
+    if missing.any():
+        moments = moments.merged(Moments(missing, np.asarray(fill), np.zeros(1)))
+    classes = np.flatnonzero(sizes)
+    if len(classes) < 2:
+        return np.arange(count)
+    orders = [
+        _best(_separation(moments, code), count)
+        for code in (classes[:1] if len(classes) == 2 else classes)
+    ]
+    in_turn = np.column_stack(orders).ravel()
+    return in_turn[np.sort(np.unique(in_turn, return_index=True)[1])[:count]]
+
+
+def _separation(moments: Moments, code: int) -> Array:
+    """Give |t| of one class against the rest, up to a factor that all genes share."""
+    rest = moments.pooled(np.arange(len(moments.counts)) != code)
+    gap = np.abs(moments.means[code] - rest.means)
+    gap[gap <= 1e-14 * np.abs(rest.means)] = 0  # rounding error in a constant gene
+    with np.errstate(divide="ignore"):
+        spread = np.sqrt(moments.squares[code] + rest.squares)
+        return np.divide(gap, spread, out=np.zeros_like(gap), where=gap > 0)
+
+
+def _best(scores: Array, count: int) -> Indices:
+    """Give the highest scores' places, the earlier first among equals."""
+    contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+    return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]

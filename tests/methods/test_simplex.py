@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from reference import plain
 
 from geome import GeomeError
-from geome.methods import mama_simplex
-from geome.methods.mama_simplex import LARGEST_MARGIN, solve_feature
+from geome.methods import simplex
+from geome.methods.simplex import LARGEST_MARGIN, solve_feature
 
 
 def problem(seed, samples=30, genes=80):
@@ -50,13 +50,13 @@ def test_weights_are_the_plain_ones_and_forbidden_genes_stay_out():
 
 def test_a_solve_in_many_short_calls_ends_at_the_same_optimum(monkeypatch):
     values, in_class = problem(2)
-    whole, advance = solve_feature(values, in_class), mama_simplex._advance
-    monkeypatch.setattr(mama_simplex, "_advance", lambda *given: advance(*given[:-1], 3))
+    whole, advance = solve_feature(values, in_class), simplex._advance
+    monkeypatch.setattr(simplex, "_advance", lambda *given: advance(*given[:-1], 3))
     np.testing.assert_array_equal(solve_feature(values, in_class).weights, whole.weights)
 
 
 def test_a_solve_that_never_ends_is_refused(monkeypatch):
-    monkeypatch.setattr(mama_simplex, "_advance", lambda *given: (2, 1000, False))
+    monkeypatch.setattr(simplex, "_advance", lambda *given: (2, 1000, False))
     with pytest.raises(GeomeError, match="could not be solved"):
         solve_feature(*problem(2))
 
