@@ -19,7 +19,7 @@ from common import (
 from matplotlib.ticker import MaxNLocator
 
 from geome import GeomeError, MAMAClassifier
-from geome.harmonize.tables.sheets import read_sheet
+from geome.io.table import read_sheet
 from geome.methods.mama_values import variable_genes
 from geome.models.mama_removal import remove_and_refit
 from geome.pool.labels import find_column

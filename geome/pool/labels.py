@@ -14,9 +14,9 @@ import pandas as pd
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike, local_path, unquote_formula
-from geome.harmonize.tables.grids import plain_name
-from geome.harmonize.tables.sheets import SAMPLE_COLUMN, read_sheet
+from geome.io.axes import SAMPLE_COLUMN, plain_name
 from geome.io.missing import NO_CLASS
+from geome.io.table import read_sheet
 from geome.progress import log
 
 if TYPE_CHECKING:

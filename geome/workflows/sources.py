@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -14,8 +15,8 @@ from geome.errors import GeomeError
 from geome.files import local_path
 from geome.harmonize.choices import Choice
 from geome.harmonize.parts import Part, from_anndata, from_batches
-from geome.harmonize.tables.expression import read_table
 from geome.io.h5ad import read_pooled, with_name
+from geome.io.table import read_table
 
 _PARALLEL_SOURCES = 4
 
@@ -74,24 +75,19 @@ def _open(source: object, name: str, genes_in: Choice, *, offline: bool) -> list
     if geo.is_geo_file(path):
         return from_batches(geo.read_batches(path), name, from_geo=True)
     axis = genes_in.of((name, path.name, path.name.partition(".")[0])) or None
-    table: object = read_table(path, genes_in=axis)
-    if isinstance(table, AnnData):
-        uns, var = table.uns, pd.DataFrame(table.var)
-        beside = None if var.empty else geo.Platform("", var, "", uns["origins"][0])
-        table = geo.Batch(
-            uns["study"],
-            uns["platform"],
-            table.X,
-            var.index,
-            table.obs,
-            uns["origins"],
-            uns["organism"],
-            uns["channels"],
-            uns["value_type"],
-            beside,
-        )
-    assert isinstance(table, geo.Batch)
-    return from_batches([table], name, from_geo=False)
+    table = read_table(path, genes_in=axis)
+    uns, var = table.uns, pd.DataFrame(table.var)
+    beside = None if var.empty else geo.Platform("", var, "", uns["origins"][0])
+    batch = geo.Batch(
+        uns["study"],
+        "",
+        np.asarray(table.X),
+        var.index,
+        table.obs,
+        uns["origins"],
+        annotation=beside,
+    )
+    return from_batches([batch], name, from_geo=False)
 
 
 def _open_r_file(path: Path, name: str) -> list[Part]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from geome import GeomeError
 from geome.files import write_csv
-from geome.harmonize.tables.sheets import read_sheet
+from geome.io.table import read_sheet
 from geome.pool.labels import resolve_labels
 
 SAMPLES = ["GSM1", "GSM2", "GSM3", "GSM4"]

@@ -13,7 +13,7 @@ from geome.errors import GeomeError, name_some
 from geome.geo.records import Platform
 from geome.harmonize.choices import Choices
 from geome.harmonize.parts import Part
-from geome.harmonize.tables.sheets import read_sheet
+from geome.io.table import read_sheet
 
 # A wrong platform still matches its vendor's control probes.
 _LEAST_MATCHED = 0.05

@@ -11,8 +11,8 @@ from hypothesis.extra.numpy import arrays
 from openpyxl import Workbook
 
 from geome import GeomeError
-from geome.harmonize.tables import grids
-from geome.harmonize.tables.expression import read_table
+from geome.io import cells
+from geome.io.table import read_table
 
 CLEAN = "gene,s1,s2,s3\nTP53,1.5,2.25,-3\nNA,4,,6.5\n007,7.125,8,1e3\n"
 GENES = ["TP53", "NA", "007"]
@@ -62,9 +62,9 @@ def read(tmp_path):
 
 
 def assert_clean(batch):
-    assert batch.samples.index.tolist() == ["s1", "s2", "s3"]
-    assert batch.probes.tolist() == GENES
-    np.testing.assert_array_equal(batch.values, VALUES)
+    assert batch.obs_names.tolist() == ["s1", "s2", "s3"]
+    assert batch.var_names.tolist() == GENES
+    np.testing.assert_array_equal(batch.X, VALUES)
 
 
 def save_workbook(path, **sheets):
@@ -84,45 +84,45 @@ def test_every_saved_form_gives_the_clean_result(read, form):
 
 def test_the_file_names_the_study_and_is_its_origin(read):
     batch = read(SAVED_FORMS["gzip"], "my.study.CSV.gz")
-    assert batch.study == "my.study"
-    assert batch.origins[0].sha256 == hashlib.sha256(SAVED_FORMS["gzip"]).hexdigest()
+    assert batch.uns["study"] == "my.study"
+    assert batch.uns["origins"][0].sha256 == hashlib.sha256(SAVED_FORMS["gzip"]).hexdigest()
 
 
 def test_gene_annotation_is_kept_for_mapping(read):
-    table = read(SAVED_FORMS["annotation"]).annotation.table
+    table = read(SAVED_FORMS["annotation"]).var
     assert table.loc["NA"].to_dict() == {"Description": "a, b", "Entrez Gene ID": "7157"}
 
 
 def test_row_numbers_of_a_filtered_table_are_not_entrez_ids(read):
-    assert read(",gene,a,b\n2,TP53,1.5,2\n9,MYC,3,4\n").probes.tolist() == ["TP53", "MYC"]
+    assert read(",gene,a,b\n2,TP53,1.5,2\n9,MYC,3,4\n").var_names.tolist() == ["TP53", "MYC"]
     batch = read(",about,a,b\n2,some,1.5,2\n9,other,3,4\n", genes_in="rows")
-    assert batch.probes.tolist() == ["2", "9"]
+    assert batch.var_names.tolist() == ["2", "9"]
 
 
 def test_an_unfamiliar_column_of_ids_is_no_sample(read):
     rows = "".join(f"G{i},{i * 7},{i}.5,{i}.25\n" for i in range(12))
-    assert read("gene,LL,a,b\n" + rows).samples.index.tolist() == ["a", "b"]
+    assert read("gene,LL,a,b\n" + rows).obs_names.tolist() == ["a", "b"]
 
 
 def test_traits_of_samples_in_rows_are_no_genes(read):
     rows = "".join(f"s{i},{'ab'[i % 2]},00{i},{i}.5,{i}.25,{i % 2}\n" for i in range(10))
     batch = read("sample,dx,patient,TP53,MAX,relapsed\n" + rows)
-    assert batch.probes.tolist() == ["TP53", "MAX"]
-    assert batch.values[3].tolist() == [3.5, 3.25]
-    assert batch.samples.loc["s3", ["dx", "patient", "relapsed"]].tolist() == ["b", "003", "1"]
+    assert batch.var_names.tolist() == ["TP53", "MAX"]
+    assert batch.X[3].tolist() == [3.5, 3.25]
+    assert batch.obs.loc["s3", ["dx", "patient", "relapsed"]].tolist() == ["b", "003", "1"]
 
 
 def test_rows_of_classes_are_no_genes(read):
     batch = read(CLEAN.replace("TP53", "dx,a,a,b\nlabel,0,0,1\nTP53"))
     assert_clean(batch)
-    assert batch.samples.loc["s3", ["dx", "label"]].tolist() == ["b", "1"]
+    assert batch.obs.loc["s3", ["dx", "label"]].tolist() == ["b", "1"]
 
 
 def test_gct_13_has_annotation_on_both_edges(read):
     text = "#1.3\n2,2,1,2\nid,n,s1,s2\ndx,na,a,b\nyears,na,50,61\ng1,5,1.5,2\ng2,6,3,4\n"
     batch = read(text.replace(",", "\t"), "x.gct")
-    assert batch.values.tolist() == [[1.5, 3], [2, 4]]
-    assert batch.samples.loc["s2", ["dx", "years"]].tolist() == ["b", "61"]
+    assert batch.X.tolist() == [[1.5, 3], [2, 4]]
+    assert batch.obs.loc["s2", ["dx", "years"]].tolist() == ["b", "61"]
 
 
 @pytest.mark.parametrize(
@@ -139,23 +139,23 @@ def test_the_gene_axis_is_found_either_way_round(read, genes, samples):
     table = pd.DataFrame(values, samples, genes)
     for saved in (table, table.T):
         batch = read(saved.to_csv())
-        assert (batch.probes.tolist(), batch.samples.index.tolist()) == (genes, samples)
-        np.testing.assert_array_equal(batch.values, values)
+        assert (batch.var_names.tolist(), batch.obs_names.tolist()) == (genes, samples)
+        np.testing.assert_array_equal(batch.X, values)
 
 
 @pytest.mark.parametrize("header", ["gene,s1", ",s1", "s1"])
 def test_a_single_sample(read, header):
     batch = read(f"{header}\n1007_s_at,1.5\n1053_at,2.5\n")
-    assert (batch.samples.index.tolist(), batch.values.tolist()) == (["s1"], [[1.5, 2.5]])
+    assert (batch.obs_names.tolist(), batch.X.tolist()) == (["s1"], [[1.5, 2.5]])
 
 
 @pytest.mark.parametrize("number", ["1,234.5", "1.234,5", "1\N{NO-BREAK SPACE}234,5"])
 def test_thousands(read, number):
-    assert read(f"gene;a;b\nA;{number};7\n").values.ravel().tolist() == [1234.5, 7]
+    assert read(f"gene;a;b\nA;{number};7\n").X.ravel().tolist() == [1234.5, 7]
 
 
 def test_the_log_of_zero_is_floored(read):
-    assert read("gene,a,b\nA,-Inf,2\nB,1.5,3\n").values.tolist() == [[1.5, 1.5], [2, 3]]
+    assert read("gene,a,b\nA,-Inf,2\nB,1.5,3\n").X.tolist() == [[1.5, 1.5], [2, 3]]
 
 
 LONG = "gene,a,b\n" + "".join(f"G{i % 7},1.5,2.5\n" for i in range(300))
@@ -180,7 +180,7 @@ LONG = "gene,a,b\n" + "".join(f"G{i % 7},1.5,2.5\n" for i in range(300))
         ("a,b\n1.5,2\n2.5,3\n", "no column of gene or sample ids"),
         (SAVED_FORMS["GCT 1.2"].replace("3\t3", "4\t3"), "states 4 rows, but 3 follow"),
         (SAVED_FORMS["GCT 1.2"].replace("3\t3", "3\t4"), "states 4 samples"),
-        (SAVED_FORMS["gzip"][:-9], "damaged or cut short"),
+        (SAVED_FORMS["gzip"][:-9], "is incomplete"),
         (b"PK\x03\x04 and no more", "not a workbook"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\x0d\x01\x02", "not a table"),
         ("gene,a,b\n", "no rows of numbers"),
@@ -194,7 +194,7 @@ def test_a_fault_is_named(read, content, message):
 
 
 def test_the_limit_of_size_holds_for_what_a_gzip_unpacks_to(read, monkeypatch):
-    monkeypatch.setattr(grids, "MOST_BYTES", 1000)
+    monkeypatch.setattr(cells, "MOST_BYTES", 1000)
     with pytest.raises(GeomeError, match="holds more than"):
         read(gzip.compress(LONG.encode()))
 
@@ -203,9 +203,9 @@ def test_a_workbook(tmp_path):
     rows = [[None, "gene", 1, 2], [None, 7157, 0.1, 2], [None, datetime.date(2024, 3, 1), None, 4]]
     path = save_workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=[["Title"], [], *rows])
     batch = read_table(path)
-    assert batch.probes.tolist() == ["7157", "2024-03-01"]
-    assert batch.samples.index.tolist() == ["1", "2"]
-    np.testing.assert_array_equal(batch.values, [[0.1, np.nan], [2, 4]])
+    assert batch.var_names.tolist() == ["7157", "2024-03-01"]
+    assert batch.obs_names.tolist() == ["1", "2"]
+    np.testing.assert_array_equal(batch.X, [[0.1, np.nan], [2, 4]])
 
 
 def test_two_worksheets_of_values_are_not_chosen_between(tmp_path):
@@ -225,8 +225,8 @@ def test_what_pandas_writes_is_read_exactly(tmp_path_factory, values, notation, 
     path = tmp_path_factory.mktemp("table") / "a.txt"
     (table.T if transposed else table).to_csv(path, sep=notation[0], decimal=notation[1])
     batch = read_table(path)
-    assert batch.probes.tolist() == table.columns.tolist()
-    np.testing.assert_array_equal(batch.values, values)
+    assert batch.var_names.tolist() == table.columns.tolist()
+    np.testing.assert_array_equal(batch.X, values)
 
 
 def test_random_damage_gives_a_table_or_a_message(read):
@@ -243,7 +243,7 @@ def test_random_damage_gives_a_table_or_a_message(read):
         except GeomeError:
             refused += 1
         else:
-            assert batch.values.shape == (len(batch.samples), len(batch.probes))
+            assert batch.X.shape == (len(batch.obs), len(batch.var_names))
     assert 0 < refused < 12 * len(forms)
 
 
@@ -251,5 +251,5 @@ def test_real_tables_read_as_pandas_reads_them(shared):
     for path in (shared / "data").glob("[gs]*/*.csv.gz"):
         expected = pd.read_csv(path, index_col=0).T
         batch = read_table(path)
-        assert batch.samples.index.tolist() == expected.index.tolist()
-        np.testing.assert_allclose(batch.values, expected, rtol=1e-12)
+        assert batch.obs_names.tolist() == expected.index.tolist()
+        np.testing.assert_allclose(batch.X, expected, rtol=1e-12)

@@ -1,1 +1,0 @@
-"""Reading users' own tables and sheets, however they were saved."""

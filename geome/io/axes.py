@@ -1,0 +1,137 @@
+"""What lies along the two edges of a user's table: genes, samples, or something about them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+Marks = NDArray[np.bool_]
+
+# These match a `plain_name`.
+SAMPLE_COLUMN = re.compile(
+    r"(geo)?(samples?|gsm|array|specimen|hybridi[sz]ation)(ids?|names?|(geo)?accession)?"
+    r"|geoaccession"
+)
+_GENE_COLUMN = re.compile(
+    r"(official|hgnc|mgi|ncbi|affy(metrix)?|illumina|ilmn|ensembl|entrez)?"
+    r"(genes?|symbols?|genesymbols?|probes?|probesets?|features?|transcript(cluster)?|clone|reporter"
+    r"|entrez|ensembl|unigene|locuslink|hugo(symbol)?|refseq)(ids?|names?|number)?|idref|egid|gbacc"
+)
+SUMMARY = re.compile(r"(grand)?total|sum|(row|base)?means?|average|avg|median")
+ABOUT_GENES = re.compile(
+    rf"{_GENE_COLUMN.pattern}|{SUMMARY.pattern}|(gene)?(id|name|title|description|length|start|end)"
+    r"|chr(om(osome)?)?(name)?|(start|end|stop)(pos(ition)?|bp)?|position|strand|width|taxid"
+    r"|gweight|gorder|index|row(number)?|sd|stdev|variance|log2?(fc|foldchange)|foldchange|aveexpr"
+    r"|fdr|padj|(adj)?[pq]val(ue)?|.*detection(pval(ue)?|score)?\d*|.*(avgnbeads|beadstderr)"
+)
+ABOUT_SAMPLES = re.compile(
+    rf"{SAMPLE_COLUMN.pattern}|{SUMMARY.pattern}|(patient|subject|donor|individual)(id|number)?|id"
+    r"|(class)?label|class|target|y|group|condition|diagnosis|disease(state)?|phenotype|outcome"
+    r"|response|responder|relapse|recurrence|event|(\w{2,8})?(status|stage|grade)|(sub)?type"
+    r"|age(years|atdiagnosis)?|sex|gender|bmi|weight|eweight|batch|study|site|treatment|dose"
+    r"|(survival|followup|os|pfs|dfs|rfs)(time|days|months|years|event)?|time(point)?|replicate"
+)
+
+# These match an id as it is written.
+_GENE_ID = re.compile(
+    r"(?i).+_(at|st)|ILMN_\d+|A_\d\d_P\d+|ENS[A-Z]*[GT]\d{6,}(\.\d+)?|(Hs|Mm|Rn)\.\d+"
+    r"|[NX][MR]_\d+.*|(gene|probe|clone|feature)[ _.:-]?\d+"
+)
+_SAMPLE_ID = re.compile(
+    r"(?i)GSM\d+.*|TCGA[-.].+|[SED]RR\d+|.+\.CEL(\.gz)?"
+    r"|(sample|patient|subject|control|ctrl|case|tumou?r|normal)[ _.-]?\d+\w*"
+)
+
+
+def plain_name(name: object) -> str:
+    """Reduce a column's name to what people mean by it.
+
+    >>> plain_name(" Sample_ID "), plain_name("sample.id")
+    ('sampleid', 'sampleid')
+    """
+    return re.sub(r"[\W_]+", "", str(name)).casefold()
+
+
+def are_named(kind: re.Pattern[str], names: Sequence[str]) -> Marks:
+    """Mark the names whose `plain_name` is of a kind. Genes are too many to take one by one.
+
+    >>> are_named(ABOUT_SAMPLES, ["Age (years)", "AGER"]).tolist()
+    [True, False]
+    """
+    plain = pc.replace_substring_regex(pa.array(names, pa.string()), r"[^\pL\pN]+", "")
+    found = pc.match_substring_regex(pc.utf8_lower(plain), f"^({kind.pattern})$")
+    return found.to_numpy(zero_copy_only=False)
+
+
+def names_ids(name: str) -> bool:
+    """Tell whether a column's name says that it holds the ids of genes or of samples."""
+    return _corner_sign(name) != 0 or plain_name(name) in ("id", "name")
+
+
+def find_gene_axis(corner: str, rows: Sequence[str], columns: Sequence[str]) -> str | None:
+    """Say whether the genes are in "rows" or "columns", or None if the signs are weak or at odds.
+
+    >>> find_gene_axis("", ["GSM1", "GSM2"], ["TP53", "EGFR"])
+    'columns'
+    >>> find_gene_axis("", ["a", "b"], ["c", "d"]) is None
+    True
+    """
+    signs = _corner_sign(corner) + _gene_signs(rows, len(columns)) - _gene_signs(columns, len(rows))
+    return None if abs(signs) < 2 else "rows" if signs > 0 else "columns"
+
+
+def _corner_sign(corner: str) -> int:
+    name = plain_name(corner)
+    if _GENE_COLUMN.fullmatch(name):
+        return 2
+    is_person = re.fullmatch(r"(patient|subject|donor)(id)?", name)
+    return -2 if is_person or SAMPLE_COLUMN.fullmatch(name) else 0
+
+
+def _gene_signs(names: Sequence[str], across: int) -> int:
+    """Weigh the signs that these names are genes', by their look and by their number."""
+    some = names[:: len(names) // 500 + 1]
+    many = len(names) >= 1000 and len(names) >= 2 * across
+    by_number = many * (4 if len(names) >= 5000 else 2)
+    if _share(_GENE_ID, some) > 0.5:
+        return by_number + 4
+    if _share(_SAMPLE_ID, some) > 0.5:
+        return by_number - 5
+    return by_number + 2 * _look_like_symbols(some)
+
+
+def _look_like_symbols(names: Sequence[str]) -> bool:
+    # Samples are numbered after a few stems (T1, T2, N1), while symbols have many.
+    stems = {re.split(r"\d", name)[0] for name in names}
+    return (
+        len(stems) >= max(4, len(names) / 2)
+        and _share(re.compile(r"[A-Z][A-Za-z0-9-]{2,14}"), names) > 0.7
+        and _share(re.compile(r"[A-Za-z]+\d.*"), names) > 0.15
+    )
+
+
+def _share(pattern: re.Pattern[str], names: Sequence[str]) -> float:
+    return sum(bool(pattern.fullmatch(name)) for name in names) / max(len(names), 1)
+
+
+def find_codes(names: Sequence[str], values: Values) -> Marks:
+    """Mark the outer columns of whole numbers, such as ids or class codes, among decimals."""
+    stems = re.sub(r"\d+", "", "\0".join(names)).split("\0")
+
+    def is_code(i: int) -> bool:
+        numbers = values[i][np.isfinite(values[i])]
+        varied = len(numbers) >= 10 and numbers.min() < numbers.max()
+        return varied and not (numbers % 1).any() and stems.count(stems[i]) == 1
+
+    inner = range(len(names))
+    first = next((i for i in inner[:30] if not is_code(i)), 0)
+    last = next((i + 1 for i in inner[:-31:-1] if not is_code(i)), len(names))
+    some = values[first:last, :100][:100]
+    codes = np.zeros(len(names), dtype=bool)
+    if 2 * (some[np.isfinite(some)] % 1 > 0).sum() > np.isfinite(some).sum():
+        codes[:first] = codes[last:] = True
+    return codes
