@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from openpyxl import Workbook
+from openpyxl import Workbook, load_workbook
 
 from geome import GeomeError
 from geome.io import cells
@@ -104,6 +104,15 @@ def test_an_unfamiliar_column_of_ids_is_no_sample(read):
     assert read("gene,LL,a,b\n" + rows).obs_names.tolist() == ["a", "b"]
 
 
+def test_a_rounded_sample_that_is_named_like_the_others_is_a_sample(read):
+    rows = "".join(f"G{i},{i * 7},{i}.5,{i}.25\n" for i in range(12))
+    assert read("gene,s1,s2,s3\n" + rows).obs_names.tolist() == ["s1", "s2", "s3"]
+
+
+def test_a_sample_with_no_values_is_left_out(read):
+    assert_clean(read(each_line("{},s4", "{},NA")))
+
+
 def test_traits_of_samples_in_rows_are_no_genes(read):
     rows = "".join(f"s{i},{'ab'[i % 2]},00{i},{i}.5,{i}.25,{i % 2}\n" for i in range(10))
     batch = read("sample,dx,patient,TP53,MAX,relapsed\n" + rows)
@@ -173,6 +182,9 @@ LONG = "gene,a,b\n" + "".join(f"G{i % 7},1.5,2.5\n" for i in range(300))
         (LONG + '"G1,1,2\nG2,1,2\nG3",1,2\n', "line 302: a quotation mark"),
         ("gene,a,b\nA,(1.5),2\nB,(2.5),3\n", r"line 2: '\(1.5\)'"),
         ("gene\ta\tb\nA\t1,234\t523\n", "line 2: '1,234' may have decimals or thousands"),
+        ("gene,a\n" + "".join(f"A,52{i}\nB,1.23{i}\n" for i in range(6)), "thousands"),
+        ("gene\ta\n" + "".join(f"G\t{i}.125\n" for i in range(1, 20)) + "G\t7,5", "21: '7,5'"),
+        ("gene,a,b\nA,1,low\nB,2,low\nC,3,4.5\n", "line 2: 'low' in column 'b'"),
         (",a,b\nc,1,2\nd,3,4\n", "cannot tell whether the genes.*--genes-in"),
         ("gene,a,a\nA,1,2\n", "sample names repeat: a"),
         ("gene,a,,b\nA,1,2,3\n", "no sample name"),
@@ -206,6 +218,20 @@ def test_a_workbook(tmp_path):
     assert batch.var_names.tolist() == ["7157", "2024-03-01"]
     assert batch.obs_names.tolist() == ["1", "2"]
     np.testing.assert_array_equal(batch.X, [[0.1, np.nan], [2, 4]])
+
+
+def test_numbers_typed_as_text_in_a_workbook_join_the_others(tmp_path):
+    rows = [["gene", "a"], ["A", "7,25"], ["B", 1.125], ["C", "NA"]]
+    batch = read_table(save_workbook(tmp_path / "a.xlsx", data=rows))
+    np.testing.assert_array_equal(batch.X, [[7.25, 1.125, np.nan]])
+
+
+def test_a_hidden_worksheet_is_not_read(tmp_path):
+    old, new = [["gene", "a"], *[["A", 1.5]] * 20], [["gene", "b"], ["A", 2.5]]
+    book = load_workbook(save_workbook(tmp_path / "a.xlsx", old=old, new=new))
+    book["old"].sheet_state = "hidden"
+    book.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx").obs_names.tolist() == ["b"]
 
 
 def test_two_worksheets_of_values_are_not_chosen_between(tmp_path):
