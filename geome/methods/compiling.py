@@ -1,9 +1,7 @@
 """Compiling the inner loops: on first use, once a machine, and never in silence."""
 
 import functools
-import inspect
 import threading
-import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -43,7 +41,10 @@ class _Announcer(event.Listener):
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that only other compiled functions call."""
+    """Compile a function that only compiled functions of its own file call.
+
+    numba's cache would not notice a change to a helper in another file.
+    """
     # Inlined, so that the process that compiles runs the very code that later ones load.
     options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": True}
     return numba.njit(**options)(function)
@@ -51,7 +52,6 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls. It runs without the GIL."""
-    function.__qualname__ = f"{function.__name__}_{_digest_of_imports(function)}"
     try:  # numba keeps its code beside the source, or else in the user's cache folder
         dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither can be written
@@ -68,16 +68,6 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         return dispatcher(*arguments)
 
     return call
-
-
-def _digest_of_imports(function: Callable[..., Any]) -> str:
-    """Name the cached code after the geome modules that it calls, as ``module.function``.
-
-    numba notices a change only in a function's own file.
-    """
-    modules = [item for item in function.__globals__.values() if inspect.ismodule(item)]
-    ours = [module for module in modules if module.__name__.startswith("geome.")]
-    return f"{zlib.crc32(''.join(map(inspect.getsource, ours)).encode()):08x}"
 
 
 def _load(dispatcher: Any, signature: tuple[Any, ...]) -> None:

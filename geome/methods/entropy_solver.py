@@ -1,8 +1,10 @@
 """The compiled solver of the ME kernel's dual, in single or double precision.
 
 It minimises ``log tr exp(-L(a)) + a.b`` over multipliers ``a >= 0``, one for each pair of samples,
-by projected L-BFGS. A vector over the pairs is a layer of the cube (see `symmetric`), so that
-loops over it vectorise. Bounds are ``level * shape``; slacks and values are in units of `level`.
+by projected L-BFGS. Bounds are ``level * shape``; slacks and values are in units of `level`.
+
+A matrix, or a vector over the pairs, is a layer of the `cube`, padded to a multiple of `TILE` rows
+so that loops over it vectorise. `flat` is the same memory with one row a layer.
 All state is in the caller's arrays, so a call can stop after any evaluation and the next go on.
 """
 
@@ -12,16 +14,18 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from geome.methods import symmetric
 from geome.methods.arrays import Array, Floats, Indices
 from geome.methods.compiling import compiled, helper
-from geome.methods.symmetric import POWER, ROOT
 
+TILE = 8
+_BLAS_FROM = 256  # rows; below this, a call to BLAS is slower than the loops of `_multiply`
+_PANEL = 64
 _MEMORY = 4
-# Layers of the cube. The last hold _MEMORY past steps, then the changes of slack over them.
-_BOUND, _POINT, _SLACK, _TRIAL, _TRIAL_SLACK, _DIRECTION, _WEIGHT, _FREE, _STEPS = range(
-    symmetric.LAYERS, symmetric.LAYERS + 9
-)
+
+# Layers of the cube: first those of `_exponentiate`.
+_POWER, ROOT, _LEFT, _MIDDLE, _RIGHT = range(5)
+# The last hold _MEMORY past steps, then the changes of slack over them.
+_BOUND, _POINT, _SLACK, _TRIAL, _TRIAL_SLACK, _DIRECTION, _WEIGHT, _FREE, _STEPS = range(5, 14)
 LAYERS = _STEPS + 2 * _MEMORY
 # Rows of `nodes`, which holds vectors over the samples.
 _DEGREE, _REST, _SEARCH, _IMAGE, _ANSWER, _DIAGONAL, _ROOT_DIAGONAL, _INVERSES, _ALONG = range(9)
@@ -31,6 +35,110 @@ _VALUE, _LENGTH, _STORED, _SQUARINGS, _TRIAL_SQUARINGS, FACTOR = range(6)
 STATE_SIZE = 6
 
 _SHORTEST_STEP = 1e-12
+
+# Bader, Blanes & Casas (2019): the degree-8 Taylor polynomial of exp in three products.
+_R = math.sqrt(177)
+_X1, _X2, _X3, _X4 = (1 + _R) / 132, (1 + _R) / 528, 2 / 3, (29 * _R - 271) / 210
+_X5, _X6, _X7 = 11 * (_R - 1) / 840, 11 * (_R - 9) / 3360, (89 - _R) / 2240
+_NINE_FACTORIAL = math.factorial(9)
+_Y2 = (857 - 58 * _R) / 630
+
+
+@helper
+def _mirror(cube: Floats, layer: int) -> None:
+    """Copy a layer's lower triangle to its upper one."""
+    for i in range(cube.shape[1]):
+        for j in range(i):
+            cube[layer, j, i] = cube[layer, i, j]
+
+
+@helper
+def _multiply(cube: Floats, left: int, right: int, out: int) -> None:
+    """Multiply two commuting symmetric layers. The product is symmetric, so half is computed."""
+    size = cube.shape[1] // TILE * TILE  # tells the compiler that no loop has a remainder
+    if size >= _BLAS_FROM:
+        for start in range(0, size, _PANEL):
+            panel = np.dot(cube[left, start:], cube[right, start : start + _PANEL].T)
+            for i in range(panel.shape[0]):
+                row = cube[out, start + i, start:]
+                for j in range(panel.shape[1]):
+                    row[j] = panel[i, j]
+        _mirror(cube, out)
+        return
+    # The eight sums of four rows by two stay in registers.
+    for i in range(0, size, 4):
+        for j in range(0, i + 4, 2):
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = cube.dtype.type(0)
+            for k in range(size):
+                a, b = cube[right, j, k], cube[right, j + 1, k]
+                x0, x1 = cube[left, i, k], cube[left, i + 1, k]
+                x2, x3 = cube[left, i + 2, k], cube[left, i + 3, k]
+                a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
+                b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
+            for down, (a, b) in enumerate(((a0, b0), (a1, b1), (a2, b2), (a3, b3))):
+                cube[out, i + down, j] = cube[out, j, i + down] = a
+                cube[out, i + down, j + 1] = cube[out, j + 1, i + down] = b
+
+
+@helper
+def _is_short_enough(h: float, radius: float, size: int, accuracy: float) -> bool:
+    """Tell whether the polynomial of hA, raised to 1 / h, is exp(A) to within `accuracy`.
+
+    A's eigenvalues end near the log of its size, and those at the top need relative accuracy.
+    Very negative ones add nearly nothing, so for them the polynomial need only stay small.
+    """
+    top, bottom = h * min(radius, math.log(size)), h * radius
+    if top**9 / _NINE_FACTORIAL > accuracy or bottom > 4:
+        return False
+    lowest = math.exp(-bottom) + bottom**9 / _NINE_FACTORIAL / (1 + bottom / 10)
+    return math.exp(math.log(lowest) / h) - math.exp(-radius) < 2 * accuracy
+
+
+@helper
+def _exponentiate(cube: Floats, flat: Floats, accuracy: float, fewest: int) -> int:
+    """From A in layer _POWER, leave exp(A) there and exp(A / 2) in layer ROOT.
+
+    Gives the number of squarings that it took, which is at least `fewest`.
+    """
+    real, size = cube.dtype.type, cube.shape[1]
+    power, root, left = np.intp(_POWER), np.intp(ROOT), np.intp(_LEFT)
+    middle, right = np.intp(_MIDDLE), np.intp(_RIGHT)
+    _multiply(cube, power, power, root)
+    norm = real(0)
+    for i in range(size):
+        total = real(0)
+        for j in range(size):
+            total += abs(cube[ROOT, i, j])
+        norm = max(norm, total)
+    squarings, h = 1, 0.5
+    while squarings < fewest or not _is_short_enough(h, math.sqrt(norm), size, accuracy):
+        if squarings == 40:
+            break
+        squarings, h = squarings + 1, h / 2
+    a, b = real(_X1 * h**3), real(_X2 * h**4)
+    for e in range(size * size):
+        flat[_LEFT, e] = a * flat[_POWER, e] + b * flat[ROOT, e]
+    _multiply(cube, root, left, middle)
+    a, b, c, d = real(_X5 * h), real(_X6 * h * h), real(_X7), real(_X3 * h * h)
+    for e in range(size * size):
+        flat[_LEFT, e] = a * flat[_POWER, e] + b * flat[ROOT, e] + c * flat[_MIDDLE, e]
+        flat[_MIDDLE, e] += d * flat[ROOT, e]
+    for i in range(size):
+        cube[_LEFT, i, i] += real(_X4)
+    _multiply(cube, left, middle, right)
+    a, b = real(h), real(_Y2 * h * h)
+    for e in range(size * size):
+        flat[_RIGHT, e] += a * flat[_POWER, e] + b * flat[ROOT, e]
+    for i in range(size):
+        cube[_RIGHT, i, i] += real(1)
+    if squarings == 1:
+        for e in range(size * size):
+            flat[ROOT, e] = flat[_RIGHT, e]
+    for remaining in range(squarings - 1, -1, -1):
+        out = root if remaining % 2 else power
+        _multiply(cube, right, right, out)
+        right = out
+    return squarings
 
 
 @helper
@@ -43,7 +151,7 @@ def _even_eigenvalue(level: float, n: int) -> float:
 def _evaluate(
     cube: Floats, flat: Floats, nodes: Floats, state: Array, n: int, level: float, tol: float
 ) -> tuple[float, bool]:
-    """Give the trial's dual value and whether it solves. POWER times FACTOR is then the kernel.
+    """Give the trial's dual value and whether it solves. _POWER times FACTOR is then the kernel.
 
     L's spectrum is shifted so that the part that matters lies around 0, and its null vector is
     put at 0 too. That shortens the exponential, and small distances do not cancel.
@@ -57,15 +165,15 @@ def _evaluate(
             entry = cube[_TRIAL, i, j] - each if cube[_BOUND, i, j] > zero else zero
             product += cube[_TRIAL, i, j] * cube[_BOUND, i, j]
             total += entry
-            cube[POWER, i, j] = entry
-        cube[POWER, i, i] = -total
+            cube[_POWER, i, j] = entry
+        cube[_POWER, i, i] = -total
         value += product / 2
     # Never fewer squarings than before: going to and fro would make the value jump.
-    state[_TRIAL_SQUARINGS] = symmetric.exponentiate(cube, flat, tol / 100, int(state[_SQUARINGS]))
+    state[_TRIAL_SQUARINGS] = _exponentiate(cube, flat, tol / 100, int(state[_SQUARINGS]))
     trace = -1.0
     for i in range(n):
-        nodes[_DIAGONAL, i], nodes[_ROOT_DIAGONAL, i] = cube[POWER, i, i], cube[ROOT, i, i]
-        trace += cube[POWER, i, i]
+        nodes[_DIAGONAL, i], nodes[_ROOT_DIAGONAL, i] = cube[_POWER, i, i], cube[ROOT, i, i]
+        trace += cube[_POWER, i, i]
     mass = math.exp(-shift) * trace
     state[FACTOR] = factor = math.exp(-shift) / (1 + mass)
     for i in range(n):
@@ -76,7 +184,7 @@ def _evaluate(
     scale, two, limit, misses = real(factor / level), real(2), real(tol), np.int32(0)
     for p in range(n * size):
         bound = flat[_BOUND, p]
-        slack = bound - scale * (flat[_TRIAL_SLACK, p] - two * flat[POWER, p])
+        slack = bound - scale * (flat[_TRIAL_SLACK, p] - two * flat[_POWER, p])
         slack = slack if bound > zero else zero
         flat[_TRIAL_SLACK, p] = slack
         missed = (slack < -limit * bound) | ((slack > limit * bound) & (flat[_TRIAL, p] > limit))
@@ -249,7 +357,7 @@ def _finish(cube: Floats, past: Floats, k: int, factor: float, kernel: Array) ->
         for j in range(n):
             past[1, k, i, j] = cube[_TRIAL, i, j] - past[0, k, i, j]
             past[0, k, i, j] = cube[_TRIAL, i, j]
-            kernel[i, j] = factor * (cube[POWER, i, j] - 1 / n)
+            kernel[i, j] = factor * (cube[_POWER, i, j] - 1 / n)
 
 
 def _advance(
@@ -286,7 +394,7 @@ def _advance(
             if budget == 0:
                 return problem
             budget -= 1
-            symmetric.mirror(cube, np.intp(_TRIAL))
+            _mirror(cube, np.intp(_TRIAL))
             value, solved[s, k] = _evaluate(cube, flat, nodes, state, n, levels[k], tol)
             evaluations[s, k] += 1
             stuck = evaluations[s, k] >= most or state[_LENGTH] < _SHORTEST_STEP

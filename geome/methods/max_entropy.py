@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from geome.errors import GeomeError
 from geome.methods import entropy_solver as dual
-from geome.methods import symmetric
 from geome.methods.arrays import (
     Array,
     Floats,
@@ -130,7 +129,7 @@ class MESolver:
         self._gs, self._levels, self._tol = gs, -falling / samples, float(tol)
         self._real, self._cold = real, True
         self._past: Floats = np.zeros((2, len(falling), samples, samples), real)
-        size = -(-samples // symmetric.TILE) * symmetric.TILE
+        size = -(-samples // dual.TILE) * dual.TILE
         cube = _aligned_zeros((dual.LAYERS, size, size), real)
         nodes = _aligned_zeros((dual.NODE_ROWS, size), real)
         self._space = cube, cube.reshape(len(cube), -1), nodes, np.zeros(dual.STATE_SIZE)
@@ -184,7 +183,7 @@ class MESolver:
         n = len(distances)
         bounds = self._levels[-1] * bound_shapes(distances, pair_mean(distances))
         with np.errstate(all="ignore"):  # a failed solve shows in the residual
-            root = cube[symmetric.ROOT, :n, :n].astype(np.float64)
+            root = cube[dual.ROOT, :n, :n].astype(np.float64)
             root -= root.mean(axis=0)
             kernel = root @ root.T * (state[dual.FACTOR] or np.nan)  # 0 is an overflow
             squared = kernel.diagonal() + kernel.diagonal()[:, None] - 2 * kernel
