@@ -23,6 +23,13 @@ def _no_network(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data, which is not part of the project."""

@@ -1,1 +1,5 @@
-"""Figures and the HTML page."""
+"""Results in words, tables and figures.
+
+Each kind of result has one `base.Report`, which gives its text and its cards as plain data:
+`evaluation` and `sweep`. `html` lays the cards out, and has `figures` draw their pictures.
+"""

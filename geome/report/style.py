@@ -1,12 +1,15 @@
-"""What the figures share: colours that colour-blind readers can tell apart, and plain axes."""
+"""What the figures share: colours that colour-blind readers can tell apart, axes and keys."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
-from geome.report.wording import short_names
+from geome.report.text import short_names
 
 INK, GREY, FAINT = "#1f2933", "#66717e", "#dde2e7"
 #: Okabe and Ito's colours, for classes and methods.
@@ -19,6 +22,19 @@ STUDY_COLOURS = (
 ACCENT = CLASS_COLOURS[0]
 #: Other people's text must never be read as a formula.
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+#: matplotlib's settings for the page's pictures.
+ON_THE_PAGE = {
+    # Text stays text, so the browser's fonts draw the scripts that matplotlib's lack.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "geome",
+    "font.family": "DejaVu Sans",
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.titley": 1.0,
+    **{f"{axis}tick.color": GREY for axis in "xy"},
+    **{f"{axis}tick.labelcolor": INK for axis in "xy"},
+}
 
 _MARKERS = ("o", "s", "^", "D", "v", "P")
 
@@ -35,9 +51,23 @@ def looks(count: int, colours: Sequence[str] = CLASS_COLOURS) -> list[Look]:
     return [Look(colours[i % len(colours)], _MARKERS[i % len(_MARKERS)]) for i in range(count)]
 
 
-def plot_height(rows: float | None) -> float:
+def method_looks(methods: Iterable[str]) -> list[Look]:
+    """Give each method its look. The method "me" has the same one in every figure."""
+    turns = np.argsort(np.argsort([method != "me" for method in methods], kind="stable"))
+    every = looks(len(turns))
+    return [every[turn] for turn in turns]
+
+
+def plot_size(ax: Axes, width: float) -> tuple[float, float]:
     """Give the inches that a plot needs, without its labels."""
-    return 2.7 if rows is None else max(0.9, 0.1 + rows * (0.3 if rows <= 12 else 0.19))
+    if not ax.yaxis_inverted():
+        return width, 0.72 * width
+    bottom, top = ax.get_ylim()
+    return 0.85 * width, _height_of(bottom - top)  # the rows' names take the rest
+
+
+def _height_of(rows: float) -> float:
+    return max(0.9, 0.1 + rows * (0.3 if rows <= 12 else 0.19))
 
 
 def plain_axes(ax: Axes | None, *, rows: float | None = None) -> Axes:
@@ -45,7 +75,8 @@ def plain_axes(ax: Axes | None, *, rows: float | None = None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(6.4, plot_height(rows) + 1.2), layout="constrained")[1]
+        height = 3.9 if rows is None else _height_of(rows) + 1.2
+        ax = pyplot.subplots(figsize=(6.4, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.set_axisbelow(True)
@@ -85,7 +116,11 @@ def dots(ax: Axes, x: Any, y: Any, look: Look, **style: Any) -> None:
 
 def add_legend(ax: Axes, names: Iterable[object], drawn_as: Iterable[Look]) -> None:
     """Put a key to the right of the axes."""
-    handles = [Line2D([], [], color=c, marker=m, linestyle="") for c, m in drawn_as]
+    full = list(map(str, names))
+    handles = [
+        Line2D([], [], color=colour, marker=marker, linestyle="", label=name)
+        for name, (colour, marker) in zip(full, drawn_as, strict=True)
+    ]
     # The names go in afterwards, because a legend drops one that starts with an underscore.
     legend = ax.legend(
         handles,
@@ -96,5 +131,24 @@ def add_legend(ax: Axes, names: Iterable[object], drawn_as: Iterable[Look]) -> N
         fontsize="small",
         frameon=False,
     )
-    for text, name in zip(legend.get_texts(), short_names(names, 60), strict=True):
+    for text, name in zip(legend.get_texts(), short_names(full, 60), strict=True):
         text.set(text=name, **AS_TEXT)
+
+
+def take_legend(ax: Axes) -> list[tuple[str, str, str]]:
+    """Remove the key. Give each entry's whole name, its colour, and its shape as SVG points."""
+    legend: Any = ax.get_legend()
+    if legend is None:
+        return []
+    legend.remove()
+    return [
+        (handle.get_label(), handle.get_color(), _outline(handle.get_marker()))
+        for handle in legend.legend_handles
+    ]
+
+
+def _outline(marker: str) -> str:
+    shape = MarkerStyle(marker)
+    # Simplifying works in pixels, so the shape must be large while it becomes a polygon.
+    [points] = shape.get_path().to_polygons(shape.get_transform() + Affine2D().scale(100, -100))
+    return " ".join(f"{x / 10:.1f},{y / 10:.1f}" for x, y in np.asarray(points))

@@ -1,133 +1,139 @@
-"""Results as plain text, for the command and for ``print``."""
+"""The words that all reports share: numbers, names, the classifiers and their citations."""
 
-import pandas as pd
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 
-from geome.errors import name_some
-from geome.files import table_text
-from geome.report.wording import counted, method_name
-from geome.validation.evaluation_tables import EvaluationTables
-from geome.validation.folds import scheme_name
-from geome.validation.labelled import LabelledData
-from geome.validation.sweep_tables import SweepTables
+from geome.methods.kernels import KERNELS
+from geome.models.catalog import LINEAR_SHARE
 
-
-def evaluation_text(result: EvaluationTables) -> str:
-    """Summarise an evaluation: the figure, how sure it is, and where the errors are."""
-    metrics = result.metrics
-    low, high = metrics["interval"]
-    method, scheme = method_name(metrics["method"]), scheme_name(metrics["cv"])
-    lines = [
-        f"{method}, {scheme}, {data_in_words(result.data)}",
-        "",
-        f"Balanced accuracy {metrics['balanced_accuracy']:.3f} "
-        f"(95% interval {low:.3f} to {high:.3f}; chance is {metrics['chance']:.3f})",
-        f"Sensitivity {metrics['sensitivity']:.3f} and specificity {metrics['specificity']:.3f}, "
-        + ("averaged over classes" if result.positive is None else f"for {metrics['positive']}"),
-    ]
-    if metrics["auc"] is not None:
-        within = "folds" if isinstance(metrics["cv"], int) else "studies"
-        lines.append(f"ROC AUC {metrics['auc']:.3f}, within {within}")
-    if test := metrics["permutation_test"]:
-        lines.append(
-            f"p = {test['p_value']:.3g}, by {test['permutations']} shuffles within studies"
-        )
-    studies = result.data.class_table().rename_axis(columns=None)
-    studies.insert(studies.shape[1], "balanced accuracy", result.by_study.iloc[:, 0], True)
-    sections = [
-        "\n".join(lines + evaluation_caveats(result)),
-        table_text("Confusion (rows are true classes, columns are calls)", _bare(result.confusion)),
-        table_text("By class", _bare(result.by_class)),
-        table_text("By study", _bare(studies)),
-    ]
-    if len(result.methods) > 1:
-        title = "Methods in the same folds, with 95% intervals (differences are paired)"
-        sections.append(table_text(title, _comparison(result.comparison)))
-    return "\n\n".join(sections)
+GEO_PAPER = "Edgar et al. 2002"
+ME_PAPER = "Fujibuchi and Kato 2007"
+MAMA_PAPER = "Antonov et al. 2004"
+CORRECTION_PAPER = "Tsamardinos et al. 2018"
+_REFERENCES = {
+    MAMA_PAPER: "Antonov, Tetko, Mader, Budczies and Mewes (2004). Optimization models for cancer "
+    "classification. Bioinformatics 20:644.",
+    GEO_PAPER: "Edgar, Domrachev and Lash (2002). Gene Expression Omnibus: NCBI gene expression "
+    "and hybridization array data repository. Nucleic Acids Research 30:207.",
+    ME_PAPER: "Fujibuchi and Kato (2007). Classification of heterogeneous microarray data by "
+    "maximum entropy kernel. BMC Bioinformatics 8:267.",
+    CORRECTION_PAPER: "Tsamardinos, Greasidou and Borboudakis (2018). Bootstrapping the "
+    "out-of-sample predictions for efficient and accurate cross-validation. Machine Learning "
+    "107:1895.",
+}
+# Controls are not allowed in XML, and direction overrides would turn the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_METHOD_NAMES = {
+    "me": "ME + discriminant",
+    "me-alone": "ME kernel",
+    "mama": "MAMA",
+    "linear": "linear kernel",
+    "polynomial": "polynomial kernel",
+    "rbf": "RBF kernel",
+    "ekm": "EKM kernel",
+    "saigo": "Saigo kernel",
+    "elastic-net": "elastic net",
+    "linear-svm": "linear SVM",
+    "shrunken-centroids": "shrunken centroids",
+    "random-forest": "random forest",
+    "top-pairs": "top pairs",
+    "study": "study alone",
+}
 
 
-def evaluation_caveats(result: EvaluationTables) -> list[str]:
-    """Say, in whole sentences, what a reader must know before quoting the figure."""
-    metrics, table = result.metrics, result.data.class_table()
-    caveats = []
-    if metrics["cv"] != "study":
-        caveats.append(
-            "Each test sample came from a study that training had seen: expect less on a new study."
-        )
-    elif (lone := table.columns[(table > 0).sum() == 1]).size:
-        caveats.append(
-            f"Only one study has the class {name_some(lone)}, so it could not be learned while "
-            "that study was held out, and counts as missed."
-        )
-    if len(table) > 1:
-        caveats.append(f"Knowing only a sample's study would score {metrics['study_alone']:.3f}.")
-    if metrics["declined"]:
-        caveats.append(
-            f"{counted(metrics['declined'], 'sample')} had too few of the training genes to be "
-            "called. A declined call counts as an error."
-        )
-    return caveats
+def printable(text: object) -> str:
+    """Put a space for each character that a page or a picture cannot hold."""
+    return _UNPRINTABLE.sub(" ", str(text))
 
 
-def sweep_text(result: SweepTables) -> str:
-    """Summarise a sweep, with the corrected estimate beside every maximum."""
-    metrics, summary = result.metrics, result.summary
-    low, high = metrics["corrected_interval"]
-    methods = pd.DataFrame(
-        {
-            "best (optimistic)": summary["optimistic_accuracy"],
-            "corrected": _with_interval(summary.filter(like="corrected"), ".3f"),
-            **{name: _settings(summary[name]) for name in ("genes", "noise", "parameter", "C")},
-        }
-    )
-    windows = result.windows.assign(
-        genes=lambda table: table["first_genes"].map(str) + "-" + table["last_genes"].map(str)
-    ).pivot_table("optimistic_accuracy", "genes", "method", sort=False)
-    sections = [
-        f"{metrics['settings']:,} settings, leave-one-out, {data_in_words(result.data)}",
-        f"Best accuracy {metrics['optimistic_accuracy']:.3f}: optimistic, because the same calls "
-        "chose the setting\n"
-        f"Corrected for that choice {metrics['corrected_accuracy']:.3f} (95% interval {low:.3f} "
-        f"to {high:.3f}; the largest class alone gives {metrics['chance']:.3f})",
-        table_text("Each kernel's best setting", _bare(methods)),
-        table_text("Mean best accuracy over windows of gene counts (optimistic)", _bare(windows)),
-    ]
-    if len(result.apart):
-        names = {"optimistic_pooled": "pooled", "optimistic_apart": "each study apart"}
-        means = result.apart.groupby("method", sort=False)[list(names)].mean()
-        table = _bare(means.rename(columns=names))
-        sections.append(table_text("Mean best accuracy over gene counts (optimistic)", table))
-    sections.append(table_text("Top genes by mean rank", _bare(result.genes.head(10))))
-    return "\n\n".join(sections)
+def percent(share: float) -> str:
+    """Round to a whole percentage, but never to all or nothing.
+
+    >>> percent(0.816), percent(0.997), percent(1), percent(0.002)
+    ('82%', '>99%', '100%', '<1%')
+    """
+    if 0.99 < share < 1 - 1e-9:
+        return ">99%" if share >= 0.995 else "99%"
+    return "<1%" if 1e-9 < share <= 0.005 else f"{share:.0%}"
 
 
-def data_in_words(data: LabelledData) -> str:
-    """Count the samples, classes and studies, and say if they are simulated."""
-    studies = data.studies.max() + 1
-    kind = "simulated " if data.provenance.get("simulated") else ""
-    return (
-        f"{len(data.samples):,} {kind}samples of {len(data.classes)} classes "
-        f"from {counted(studies, 'study', 'studies')}"
-    )
+def span(low: float, high: float) -> str:
+    """Give an interval in percentages."""
+    return f"{percent(low)} to {percent(high)}"
 
 
-def _comparison(table: pd.DataFrame) -> pd.DataFrame:
-    differences = _with_interval(table.filter(like="difference"), "+.3f")
-    return pd.DataFrame(
-        {
-            "balanced accuracy": _with_interval(table[["balanced_accuracy", "low", "high"]], ".3f"),
-            "AUC": table["auc"],
-            f"difference from {table.index[0]}": ["-", *differences[1:]],
-        }
-    ).rename_axis(None)
+def with_intervals(rows: Iterable[Iterable[float]], style: str = ".3f") -> list[str]:
+    """Put each estimate before the two ends of its interval.
+
+    >>> with_intervals([(0.5, 0.25, 0.75)], ".2f")
+    ['0.50 (0.25 to 0.75)']
+    """
+    return [f"{x:{style}} ({low:{style}} to {high:{style}})" for x, low, high in rows]
 
 
-def _with_interval(table: pd.DataFrame, style: str) -> list[str]:
-    return [f"{x:{style}} ({low:{style}} to {high:{style}})" for x, low, high in table.to_numpy()]
+def sentences(*parts: str) -> str:
+    """Join sentences, leaving out those that are empty."""
+    return " ".join(filter(None, parts))
 
 
-def _settings(column: pd.Series) -> pd.Series:
-    return column.map("{:g}".format, na_action="ignore")
+def counted(number: int, one: str, several: str = "") -> str:
+    """Count something.
+
+    >>> counted(1, "study", "studies"), counted(1200, "gene")
+    ('1 study', '1,200 genes')
+    """
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
 
 
-def _bare(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename_axis(index=None, columns=None)
+def method_name(method: str) -> str:
+    """Spell out one of an evaluation's methods."""
+    return _METHOD_NAMES.get(method, method)
+
+
+def kernel_name(method: str) -> str:
+    """Spell out one of a sweep's kernels, which are never blended with another classifier.
+
+    >>> kernel_name("me+svd"), method_name("me")
+    ('ME kernel + SVD', 'ME + discriminant')
+    """
+    kernel, denoised, _ = method.partition("+svd")
+    return method_name("me-alone" if kernel == "me" else kernel) + (" + SVD" if denoised else "")
+
+
+def short_names(names: Iterable[object], width: int = 22) -> list[str]:
+    """Fit names beside an axis, numbering those that would then read alike.
+
+    >>> short_names(["tumour", "a long name, left side", "a long name, right side"], 11)
+    ['tumour', 'a lon… side (2)', 'a lon… side (3)']
+    """
+    short = [_shortened(printable(name), width) for name in names]
+    repeats = Counter(short)
+    return [f"{s} ({i})" if repeats[s] > 1 else s for i, s in enumerate(short, 1)]
+
+
+def _shortened(name: str, width: int) -> str:
+    if any(unicodedata.east_asian_width(letter) in "WF" for letter in name):
+        width = width * 3 // 5
+    half = (width - 1) // 2
+    return name if len(name) <= width else f"{name[:half]}…{name[-half:]}"
+
+
+def classifier_in_words(method: str) -> str:
+    """Describe one of an evaluation's methods, for a methods paragraph."""
+    discriminant = "a shrunken linear discriminant"
+    svm = "a support vector machine on the"
+    me = f"{svm} maximum-entropy (ME) kernel of kNND distances ({ME_PAPER})"
+    described = {kernel: f"{svm} {method_name(kernel)} (see {ME_PAPER})" for kernel in KERNELS} | {
+        "me": f"a blend of {discriminant} (weight {LINEAR_SHARE:.2f}) and, on its genes, {me}",
+        "me-alone": me,
+        "discriminant": discriminant,
+        "mama": f"maximal margin linear programming (MAMA, after {MAMA_PAPER})",
+    }
+    return described.get(method, method_name(method))
+
+
+def references(paragraph: str) -> list[str]:
+    """Give in full the papers that a paragraph cites."""
+    return [full for short, full in _REFERENCES.items() if short in paragraph]

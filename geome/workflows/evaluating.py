@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from geome.errors import GeomeError
 from geome.files import PathLike
-from geome.report.text import evaluation_text
+from geome.report.evaluation import EvaluationReport
 from geome.validation.cluster import Cluster
 from geome.validation.evaluation import Plan, cross_validate
 from geome.validation.evaluation_tables import EvaluationTables
@@ -25,9 +25,7 @@ class Evaluation(EvaluationTables, SavedResult):
     """The result of `evaluate`. Printing it gives the summary that the command prints."""
 
     _saved_tables = ("predictions", "genes")
-
-    def __repr__(self) -> str:
-        return evaluation_text(self)
+    _report_type = EvaluationReport
 
 
 def evaluate(

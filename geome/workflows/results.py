@@ -1,21 +1,31 @@
 """What the results of evaluate and sweep share: showing themselves, and saving."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike, check_writable, whole_files, write_csv, write_json
+from geome.report.base import Report
 
 
 class SavedResult:
     """A result whose tables, ``metrics`` and report can be written to a folder."""
 
     _saved_tables: ClassVar[tuple[str, ...]]
+    _report_type: ClassVar[type[Report]]
 
-    def _repr_html_(self: Any) -> str:
-        from geome.report.notebook import notebook_html
+    @cached_property
+    def _report(self) -> Report:
+        return self._report_type(self)
 
-        return notebook_html(self)
+    def __repr__(self) -> str:
+        return self._report.text()
+
+    def _repr_html_(self) -> str:
+        from geome.report.html import notebook_html
+
+        return notebook_html(self._report)
 
     @classmethod
     def check_folder(cls, folder: PathLike) -> Path:
@@ -43,7 +53,7 @@ class SavedResult:
         if page.is_file():
             page.unlink()
         if report:
-            from geome.report.page import write_report
+            from geome.report.html import write_page
 
-            write_report(self, page)
+            write_page(self._report, page)
         return target

@@ -8,7 +8,7 @@ from anndata import AnnData
 from geome.files import PathLike
 from geome.methods.kernels import KERNELS
 from geome.methods.svm import C_GRID, NOISE_GRID
-from geome.report.text import sweep_text
+from geome.report.sweep import SweepReport
 from geome.validation.cluster import Cluster
 from geome.validation.sweep import run_sweep
 from geome.validation.sweep_grid import checked_grid
@@ -24,9 +24,7 @@ class Sweep(SweepTables, SavedResult):
     """The result of `sweep`. Printing it gives the summary that the command prints."""
 
     _saved_tables = ("table", "best", "windows", "apart", "genes")
-
-    def __repr__(self) -> str:
-        return sweep_text(self)
+    _report_type = SweepReport
 
 
 def sweep(

@@ -10,8 +10,8 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 import geome
-from geome.report import data_figures, views
-from geome.report.wording import percent
+from geome.report import figures, statistics
+from geome.report.text import percent
 
 PAGE_TAGS = {
     *("html", "head", "meta", "title", "style", "body", "header", "nav", "main", "section", "a"),
@@ -222,13 +222,13 @@ def test_a_classifier_that_names_no_genes_has_no_gene_section(simulate, report_o
 
 
 def test_pictures_of_many_samples_say_that_they_show_some(simulate, report_of, monkeypatch):
-    monkeypatch.setattr(views, "MOST_SHOWN", 20)
+    monkeypatch.setattr(statistics, "MOST_SHOWN", 20)
     result = geome.evaluate(simulate(), "label", method="mama")
     assert Page(report_of(result)).text.count("It shows 20 of the 36 samples") == 4
 
 
 def test_a_failing_figure_costs_only_itself(left_one_out, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(data_figures, "pca", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(figures, "pca", lambda *_, **__: 1 / 0)
     page = Page(left_one_out.save(tmp_path) / "report.html")
     assert "Missing figure: samples by class" in page.within("h3")
     assert "The top genes in each sample" in page.within("h3")
@@ -239,7 +239,7 @@ def test_tables_survive_a_page_that_is_interrupted(left_one_out, tmp_path, monke
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(data_figures, "pca", interrupt)
+    monkeypatch.setattr(figures, "pca", interrupt)
     with pytest.raises(KeyboardInterrupt):
         left_one_out.save(tmp_path)
     assert {p.name for p in tmp_path.iterdir()} == {"predictions.csv", "genes.csv", "metrics.json"}

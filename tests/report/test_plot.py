@@ -1,5 +1,5 @@
+import inspect
 import io
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +10,8 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 import geome
-from geome.models.training_set import TrainingSet
-from geome.report import findings, style, views
-from geome.report.wording import short_names
+from geome.report import statistics, style
+from geome.report.text import short_names
 
 EVALUATION_ONLY = {"accuracy_by_study", "calibration", "confusion", "mama_profile", "roc"}
 
@@ -69,11 +68,18 @@ def test_a_figure_that_cannot_be_drawn_says_why(name, options, cause, left_one_o
         drawn(name, left_one_out, **options)
 
 
+@pytest.mark.parametrize("name", geome.plot.__all__)
+def test_each_figure_documents_its_parameters_and_has_an_example(name):
+    function = getattr(geome.plot, name)
+    lines = inspect.getdoc(function).splitlines()
+    assert set(inspect.signature(function).parameters) <= set(lines)
+    assert any(line.startswith(">>>") and f"geome.plot.{name}(" in line for line in lines)
+
+
 def test_without_axes_a_figure_is_opened_in_pyplot(evaluation):
     pyplot.switch_backend("agg")
     ax = geome.plot.heat_map(evaluation)
     assert ax.figure is pyplot.gcf()
-    pyplot.close(ax.figure)
 
 
 def test_a_legend_keeps_a_name_that_starts_with_an_underscore(odd_names):
@@ -94,27 +100,21 @@ def test_a_sweeps_maxima_are_called_optimistic_beside_the_correction(sweep):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_area_under_the_roc_curves_is_the_reported_auc(cv, classes, simulate):
     result = geome.evaluate(simulate(classes=classes, effect=0.5), "label", method="linear", cv=cv)
-    areas = [curve.mean() for curve in findings.roc_curves(result).values()]
+    areas = [curve.mean() for curve in result._report.roc_curves.values()]
     assert np.mean(areas) == pytest.approx(result.metrics["auc"], abs=1e-3)
 
 
-def test_calibration_counts_the_classes_equally(evaluation):
-    codes = evaluation.data.training.codes
-    assert np.bincount(codes)[0] != np.bincount(codes)[1]
-    always_first = np.tile([0.8, 0.2], (len(codes), 1))
-    held_out = replace(evaluation.out_of_fold, scores=[always_first] * 2, chances=always_first)
-    (only,) = findings.calibration_bins(replace(evaluation, out_of_fold=held_out)).itertuples()
+def test_calibration_counts_the_classes_equally():
+    codes = np.repeat([0, 1], [27, 9])
+    (only,) = statistics.calibration_bins(codes, codes * 0, np.full(36, 0.8)).itertuples()
     assert (only.stated, only.right) == pytest.approx((0.8, 0.5))
     assert 0.3 < only.low < 0.4 < 0.6 < only.high < 0.7
 
 
 def test_always_miscalled_means_wrong_by_every_method_and_not_declined(evaluation):
-    right = np.eye(2)[evaluation.data.training.codes]
-    first, second = right.copy(), right.copy()
-    first[[0, 1]], second[0] = 1 - right[[0, 1]], 1 - right[0]
-    first[2] = second[2] = np.nan
-    held_out = replace(evaluation.out_of_fold, scores=[first, second])
-    samples = findings.misses(replace(evaluation, out_of_fold=held_out)).samples
+    called = np.tile(evaluation.data.training.codes, (2, 1))
+    called[0, :2], called[1, 0], called[:, 2] = 1 - called[0, :2], 1 - called[1, 0], -1
+    samples = statistics.miscalled_samples(evaluation.data, called, 1)
     assert samples["always"].to_dict() == {"S1": True, "S2": False}
     assert (samples["true"] != samples["called"]).all()
 
@@ -122,13 +122,13 @@ def test_always_miscalled_means_wrong_by_every_method_and_not_declined(evaluatio
 def test_a_sweep_finds_a_sample_with_the_wrong_label(simulate):
     pooled = simulate(studies=1, samples=24, effect=4, noise=0)
     pooled.obs.loc["S5", "label"] = {"case": "control", "control": "case"}[pooled.obs.label["S5"]]
-    samples = findings.misses(geome.sweep(pooled, "label", kernels="linear", genes=10)).samples
+    samples = geome.sweep(pooled, "label", kernels="linear", genes=10)._report.miscalls().samples
     assert list(samples.index[samples["always"]]) == ["S5"]
 
 
 def test_overlap_counts_the_genes_measured_on_both_platforms(evaluation):
     measured = ~np.isnan(evaluation.data.training.values[[0, 12]])
-    table = findings.shared_genes(evaluation.data)
+    table = statistics.shared_genes(evaluation.data)
     assert table.loc["chip-1", "chip-2"] == measured.all(axis=0).sum()
     assert table.loc["chip-2", "chip-2"] == measured[1].sum()
 
@@ -138,21 +138,22 @@ def test_pca_agrees_with_scikit_learn(simulate):
     result = geome.evaluate(pooled, "label", method="linear")
     scaled = (pooled.X - pooled.X.mean(axis=1)[:, None]) / pooled.X.std(axis=1)[:, None]
     reference = PCA(2, svd_solver="full").fit(scaled)
-    ours = views.view_of(result).projection(False, kernel=False)
+    ours = result._report.shown.projection(adjusted=False, kernel=False)
     np.testing.assert_allclose(abs(ours.points), abs(reference.transform(scaled)), atol=1e-8)
     np.testing.assert_allclose(ours.shares, reference.explained_variance_ratio_)
 
 
 @pytest.mark.parametrize("name", ["pca", "kernel_pca"])
-def test_no_label_shapes_the_unadjusted_maps(name, evaluation, monkeypatch):
-    monkeypatch.setattr(views, "MOST_GENES", 20)
-    training = evaluation.data.training
+def test_no_label_shapes_the_unadjusted_maps(name, simulate, monkeypatch):
+    monkeypatch.setattr(statistics, "MOST_GENES", 20)
+    pooled = simulate()
 
-    def mapped(codes):
-        data = replace(evaluation.data, training=replace(training, codes=codes))
-        return points(drawn(name, replace(evaluation, data=data), colour="study", adjusted=False))
+    def mapped(labels):
+        result = geome.evaluate(pooled, list(labels), method="linear")
+        return points(drawn(name, result, colour="study", adjusted=False))
 
-    np.testing.assert_array_equal(mapped(training.codes), mapped(np.roll(training.codes, 1)))
+    labels = pooled.obs["label"].to_numpy()
+    np.testing.assert_array_equal(mapped(labels), mapped(np.roll(labels, 1)))
 
 
 def test_adjustment_brings_the_studies_together(evaluation):
@@ -169,8 +170,8 @@ def test_the_samples_shown_are_few_and_hold_every_class(batches_and_sizes):
     batches, sizes = zip(*batches_and_sizes, strict=True)
     codes = np.repeat(np.arange(len(sizes)), sizes)
     batches = np.arange(len(codes)) % (np.repeat(batches, sizes) + 1)
-    rows = views.representative_rows(TrainingSet(codes[:, None], codes, batches, len(sizes)))
-    assert len(set(rows)) == min(len(codes), views.MOST_SHOWN)
+    rows = statistics.representative_rows(codes, batches)
+    assert len(set(rows)) == min(len(codes), statistics.MOST_SHOWN)
     assert set(codes[rows]) == set(codes)
 
 

@@ -1,0 +1,472 @@
+"""The report on an evaluation."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from geome.errors import name_some
+from geome.methods.arrays import Array, Indices
+from geome.models.mama import MAMAClassifier
+from geome.report import statistics
+from geome.report.base import (
+    Accuracies,
+    Answer,
+    Card,
+    CardMaker,
+    Cell,
+    Miscalls,
+    Picture,
+    Report,
+    Ruler,
+    Section,
+    Table,
+    count_card,
+    text_table,
+)
+from geome.report.statistics import NotApplicableError
+from geome.report.text import (
+    classifier_in_words,
+    counted,
+    method_name,
+    percent,
+    sentences,
+    span,
+    with_intervals,
+)
+from geome.validation.folds import scheme_name
+
+#: With fewer studies than this, their spread says little about the next one.
+_FEW_STUDIES = 5
+_MAMA_GENES_NAMED = 8
+
+
+class EvaluationReport(Report):
+    """Built from the evaluation's documented tables, and the methods that it compared."""
+
+    made_by = "evaluate"
+
+    def __init__(self, result: Any) -> None:
+        super().__init__(result)
+        self.metrics: dict[str, Any] = result.metrics
+        self.calls: pd.DataFrame = result.predictions
+        self._methods = result.plan.methods
+        self._cv = self.metrics["cv"]
+        #: Where samples can be ranked together: scores of different folds are of different models.
+        self._stratum, self._strata_name = (
+            ("fold", "folds") if isinstance(self._cv, int) else ("study", "studies")
+        )
+        self._codes = self._codes_of("true")
+        self._several_batches = bool(self.data.training.batches.any())
+        names = {method.name for method in self._methods}
+        self.adjusts = self._several_batches and names != {"study"}
+        self.uses_me_kernel = bool(names & {"me", "me-alone", "MEClassifier"})
+
+    def sections(self) -> dict[str, Section]:
+        return {
+            "Accuracy": [
+                [self._by_method, self._by_study],
+                [self._comparison],
+                [self._roc, self._calibration],
+            ],
+            "Errors": [[self._confusion, self._by_class], [self._miscalled]],
+            "Samples": self.samples_section(),
+            "Genes": [[self._genes, self.heat_map], [self._mama_profile], [self._mama_genes]],
+        }
+
+    def main_tables(self) -> list[CardMaker]:
+        return [self._comparison, self._confusion, self._by_class]
+
+    # Numbers for the figures
+
+    def accuracies(self) -> Accuracies:
+        table = self.result.comparison.rename(columns={"balanced_accuracy": "estimate"})
+        named = table.assign(name=table.index.map(method_name))
+        return Accuracies(named, "Balanced accuracy", self.metrics["chance"])
+
+    def miscalls(self) -> Miscalls:
+        columns = self.calls.filter(regex="^predicted")
+        called = np.array([self._codes_of(column) for column in columns])
+        return Miscalls(statistics.miscalled_samples(self.data, called, 1), len(called), "methods")
+
+    @cached_property
+    def roc_curves(self) -> dict[int, Array]:
+        """By class code: the curve of the positive class, or of each class against the rest."""
+        scores = self.calls.filter(regex="^score_").to_numpy()
+        strata = pd.factorize(self.calls[self._stratum])[0]
+        curves = {
+            code: statistics.mean_roc_curve(self._codes == code, scores[:, code], strata)
+            for code, name in enumerate(self.metrics["classes"])
+            if self.metrics["positive"] in (None, name)
+        }
+        drawable = {code: curve for code, curve in curves.items() if curve is not None}
+        if not drawable:
+            raise NotApplicableError("No study or fold has scores for two classes, as ROC needs.")
+        return drawable
+
+    def calibration_bins(self) -> pd.DataFrame:
+        """Give `statistics.calibration_bins` of the first method's calls."""
+        if "probability" not in self.calls or self.calls["predicted"].isna().all():
+            raise NotApplicableError(
+                "This result has no probabilities. Set cv to study or to a number of folds."
+            )
+        stated = self.calls["probability"].to_numpy()
+        return statistics.calibration_bins(self._codes, self._codes_of("predicted"), stated)
+
+    def mama_votes(self, *, held_out: bool) -> Array:
+        """Give the samples shown x classes: fitted votes, or held-out scores as shares of 1."""
+        if not held_out:
+            return self._mama[0]
+        scores = self.result.out_of_fold.scores[self._mama_place][self.shown.rows]
+        return np.where(np.isnan(scores), 0, softmax(np.nan_to_num(scores, nan=-1e300), axis=1))
+
+    @cached_property
+    def _mama(self) -> tuple[Array, pd.DataFrame, Array]:
+        return statistics.fitted_mama(self.shown.training, self._methods[self._mama_place])
+
+    @cached_property
+    def _mama_place(self) -> int:
+        for place, method in enumerate(self._methods):
+            if method.name == "mama" or isinstance(method.classifier, MAMAClassifier):
+                return place
+        raise NotApplicableError('This figure needs an evaluation with the method "mama".')
+
+    def _codes_of(self, column: str) -> Indices:
+        return self.data.classes.get_indexer(pd.Index(self.calls[column], dtype=object))
+
+    # Words
+
+    def text(self) -> str:
+        result, metrics = self.result, self.metrics
+        low, high = metrics["interval"]
+        positive = metrics["positive"]
+        lines = [
+            f"Balanced accuracy {metrics['balanced_accuracy']:.3f} "
+            f"(95% interval {low:.3f} to {high:.3f}; chance is {metrics['chance']:.3f})",
+            f"Sensitivity {metrics['sensitivity']:.3f} and specificity "
+            f"{metrics['specificity']:.3f}, "
+            + ("averaged over classes" if positive is None else f"for {positive}"),
+        ]
+        if metrics["auc"] is not None:
+            lines.append(f"ROC AUC {metrics['auc']:.3f}, within {self._strata_name}")
+        if test := metrics["permutation_test"]:
+            lines.append(
+                f"p = {test['p_value']:.3g}, by {test['permutations']} shuffles within studies"
+            )
+        studies = self.data.class_table()
+        studies.insert(studies.shape[1], "balanced accuracy", result.by_study.iloc[:, 0], True)
+        parts = [
+            f"{method_name(metrics['method'])}, {scheme_name(self._cv)}, {self.data_in_words()}",
+            "\n".join(lines + self._caveats("{:.3f}".format)),
+            text_table("Confusion (rows are true classes, columns are calls)", result.confusion),
+            text_table("By class", result.by_class),
+            text_table("By study", studies),
+        ]
+        if len(self._methods) > 1:
+            parts.append(self._comparison_text())
+        return "\n\n".join(parts)
+
+    def _comparison_text(self) -> str:
+        table = self.result.comparison
+        accuracies = table[["balanced_accuracy", "low", "high"]].to_numpy()
+        leads = table.filter(like="difference").to_numpy()[1:]
+        columns = {
+            "balanced accuracy": with_intervals(accuracies),
+            "AUC": table["auc"],
+            f"difference from {table.index[0]}": ["-", *with_intervals(leads, "+.3f")],
+        }
+        title = "Methods in the same folds, with 95% intervals (differences are paired)"
+        return text_table(title, pd.DataFrame(columns))
+
+    def answer(self) -> Answer:
+        metrics = self.metrics
+        accuracy, chance = metrics["balanced_accuracy"], metrics["chance"]
+        where = "a new study" if self._cv == "study" else "held-out samples"
+        caveats = self._caveats(percent)
+        if len(self._methods) > 1:
+            caveats.append(
+                f"This is the first of {len(self._methods)} methods compared below. Quoting "
+                "whichever scored best would be optimistic."
+            )
+        return Answer(
+            subject=f"{method_name(metrics['method'])} · {self.data_in_words()}",
+            headline=f"{percent(accuracy)} balanced accuracy on {where}",
+            ruler=Ruler(accuracy, metrics["interval"], chance, "guessing"),
+            points={
+                "How accurate?": self._how_accurate(),
+                "How sure?": self._how_sure(),
+                "Against what?": f"Guessing would score {percent(chance)}. {self._verdict()}",
+            },
+            caveats=caveats,
+        )
+
+    def _how_accurate(self) -> str:
+        metrics = self.metrics
+        each = {"study": "study", "loo": "sample"}.get(self._cv, f"of {self._cv} folds")
+        words = [
+            f"Each {each} in turn was called by a classifier trained without it.",
+            f"With each class counting equally, {percent(metrics['balanced_accuracy'])} of the "
+            "calls were right.",
+        ]
+        if metrics["positive"] is not None:
+            words.append(
+                f"For {metrics['positive']}, sensitivity was {percent(metrics['sensitivity'])} "
+                f"and specificity {percent(metrics['specificity'])}."
+            )
+        return sentences(*words)
+
+    def _how_sure(self) -> str:
+        words = [f"The 95% interval is {span(*self.metrics['interval'])}."]
+        if test := self.metrics["permutation_test"]:
+            words.append(
+                f"Against {counted(test['permutations'], 'shuffle')} of the labels within studies, "
+                f"p = {test['p_value']:.2g}."
+            )
+        studies = self.metrics["by_study"].values()
+        low, high = percent(min(studies)), percent(max(studies))
+        if len(studies) == 1:
+            words.append("It covers more samples like these, not another laboratory or platform.")
+        elif low == high:
+            words.append(f"Each study scored {low}.")
+        else:
+            words.append(f"Single studies scored {low} to {high}.")
+        if self._cv == "study" and len(studies) < _FEW_STUDIES:
+            words.append(
+                f"With only {len(studies)} studies to go on, the next may fall outside the "
+                "interval."
+            )
+        return sentences(*words)
+
+    def _verdict(self) -> str:
+        metrics = self.metrics
+        low = metrics["interval"][0]
+        if low <= metrics["chance"]:
+            return "These data do not show that the classifier does better."
+        if low <= metrics["study_alone"]:
+            return (
+                "The classifier does better, but not clearly better than knowing a sample's study."
+            )
+        if metrics["permutation_test"] and metrics["permutation_test"]["p_value"] > 0.05:
+            return "The whole interval lies above that, but the shuffles do not rule out luck."
+        return "The whole interval lies above that, so the classifier does better."
+
+    def _caveats(self, show: Callable[[float], str]) -> list[str]:
+        """Say what a reader must know before quoting the figure. ``show`` writes an accuracy."""
+        metrics, table = self.metrics, self.data.class_table()
+        caveats = []
+        if self._cv != "study":
+            caveats.append(
+                "Each test sample came from a study that training had seen: expect less on a new "
+                "study."
+            )
+        elif (lone := table.columns[(table > 0).sum() == 1]).size:
+            caveats.append(
+                f"Only one study has the class {name_some(lone)}, so it could not be learned while "
+                "that study was held out, and counts as missed."
+            )
+        if len(table) > 1:
+            caveats.append(
+                f"Knowing only a sample's study would score {show(metrics['study_alone'])}."
+            )
+        if metrics["declined"]:
+            caveats.append(
+                f"{counted(metrics['declined'], 'sample')} had too few of the training genes to be "
+                "called. A declined call counts as an error."
+            )
+        return caveats
+
+    def procedure(self) -> list[str]:
+        first, *others = (classifier_in_words(method.name) for method in self._methods)
+        steps = [f"The classifier was {first}."]
+        if others:
+            steps.append(f"It was compared, in the same folds, with {'; '.join(others)}.")
+        fitted = {
+            "scaling": True,
+            "the adjustment for study and platform": self._several_batches,
+            "the tuning of settings": self._methods[0].tune,
+            "the calibration of probabilities": "probability" in self.calls,
+        }
+        steps.append(
+            f"Accuracy was estimated by {scheme_name(self._cv)} cross-validation, in which no "
+            f"held-out label took part in {', '.join(step for step in fitted if fitted[step])} or "
+            "the choice of genes."
+        )
+        if self._cv == "study":
+            steps.append("Each held-out study was called as a cohort, from its unlabelled values.")
+        units = "samples and studies" if self._cv == "study" else "samples"
+        steps += [
+            self.groups_in_words(),
+            "Balanced accuracy is the mean of the classes' sensitivities; its 95% interval comes "
+            f"from a Bayesian bootstrap over {units}.",
+        ]
+        if test := self.metrics["permutation_test"]:
+            steps.append(
+                f"The p-value comes from {counted(test['permutations'], 'repeat')} of the whole "
+                "procedure on labels shuffled within studies."
+            )
+        return steps
+
+    # Cards
+
+    def _by_method(self) -> Card:
+        if len(self._methods) == 1:
+            raise NotApplicableError("There is one method.")
+        caption = "Lines are 95% intervals. The dashed line is guessing."
+        return Card("Accuracy of each method", caption, [self.methods_picture()])
+
+    def _by_study(self) -> Card:
+        studies = self.metrics["by_study"]
+        if len(studies) == 1:
+            raise NotApplicableError("There is one study.")
+        scores = name_some((f"{study} {percent(x)}" for study, x in studies.items()), 20)
+        caption = (
+            "Each study was called by a classifier trained on the others, so their spread hints at "
+            "what to expect of the next."
+            if self._cv == "study"
+            else "The held-out calls, counted by study."
+        )
+        caption += " The dashed line is guessing."
+        if (self.data.class_table() == 0).any(axis=None):
+            caption += " A study that lacks a class is scored on those it has."
+        alt = f"Dot plot of balanced accuracy by study: {scores}."
+        return Card("Accuracy in each study", caption, [Picture("accuracy_by_study", alt)])
+
+    def _comparison(self) -> Card:
+        if len(self._methods) == 1:
+            raise NotApplicableError("There is one method.")
+        rows = [
+            (
+                row.name,
+                percent(row.estimate),
+                span(row.low, row.high),
+                "" if np.isnan(row.auc) else f"{row.auc:.2f}",
+                *_lead(row.difference, row.difference_low, row.difference_high),
+            )
+            for row in self.accuracies().table.itertuples()
+        ]
+        heads = ["Method", "Balanced accuracy", "95% interval", "AUC", "Difference", "95% interval"]
+        return Card(
+            "The methods, in the same folds",
+            f"Differences from the first method ({rows[0][0]}) are in percentage points, on the "
+            "same samples. Where the interval includes 0, these data do not tell the two apart. "
+            "The figures that follow are the first method's, unless they name another.",
+            table=Table(heads, rows),
+            wide=True,
+        )
+
+    def _roc(self) -> Card:
+        classes = name_some(self.data.classes[list(self.roc_curves)], 20)
+        caption = sentences(
+            "The nearer the top left, the better the scores rank the samples.",
+            "Each class is set against the rest." if self.metrics["positive"] is None else "",
+            f"Samples are compared within {self._strata_name}, where the AUC is "
+            f"{self.metrics['auc']:.2f}; guessing, the dashed line, gives 0.50.",
+        )
+        alt = f"ROC curve for {classes}, with an AUC of {self.metrics['auc']:.2f}."
+        return Card("ROC curve", caption, [Picture("roc", alt)])
+
+    def _calibration(self) -> Card:
+        bins = self.calibration_bins().itertuples()
+        pairs = "; ".join(f"{percent(b.stated)} stated, {percent(b.right)} right" for b in bins)
+        return Card(
+            "Can the probabilities be trusted?",
+            "Calls are grouped by the probability stated with them, each class counting equally. "
+            "Points below the dashed line were overconfident. Bars are 95% intervals.",
+            [Picture("calibration", f"Calibration plot: {pairs}.")],
+        )
+
+    def _confusion(self) -> Card:
+        return count_card(
+            "What was called what",
+            "Each row is a true class, and each column a call. Right calls lie on the diagonal.",
+            self.result.confusion,
+            "True class",
+        )
+
+    def _by_class(self) -> Card:
+        rows = [
+            (name, f"{samples:,}", Cell(percent(found), bar=found), percent(cleared))
+            for name, samples, found, cleared in self.result.by_class.itertuples()
+        ]
+        return Card(
+            "Accuracy by class",
+            "Sensitivity is the share of a class that was found. Specificity is the share of the "
+            "other samples that were called something else.",
+            table=Table(["Class", "Samples", "Sensitivity", "Specificity"], rows),
+        )
+
+    def _miscalled(self) -> Card:
+        samples, methods, _ = self.miscalls()
+        table, order = samples.loc[samples["always"], ["study", "true", "called"]], ""
+        if "probability" in self.calls:
+            stated = self.calls["probability"].loc[table.index]
+            stated = stated.sort_values(ascending=False, kind="stable")
+            table = table.loc[stated.index].assign(stated=stated.map(percent))
+            order = "The most confident errors come first."
+        if methods == 1:
+            title, miscalled = "Samples that were miscalled", "miscalled"
+            heads = {"called": "Called", "stated": "Probability"}
+        else:
+            title = "Samples that are always miscalled"
+            miscalled = f"miscalled by every one of the {methods} methods"
+            heads = {"called": "Called most", "stated": "Probability (first method)"}
+        table = table.rename(columns={"study": "Study", "true": "True class"} | heads)
+        return self.miscalled_card(title, miscalled, table, order)
+
+    def _genes(self) -> Card:
+        top, genes = self.top_genes(), self.result.genes
+        return self.genes_card(
+            f"Stability is the share of the {self.calls['fold'].nunique():,} folds that chose a "
+            f"gene. Of {counted(len(genes), 'gene')} chosen at all, "
+            f"{(genes['stability'] == 1).sum():,} were chosen every time. "
+            "Folds share samples, so even a gene chosen by luck can be stable.",
+            {
+                "Stability": [Cell(percent(share), bar=share) for share in top["stability"]],
+                "Mean rank": [f"{rank:,.1f}" for rank in top["mean_rank"]],
+            },
+        )
+
+    def _mama_profile(self) -> Card:
+        alt = "Bar charts of MAMA's vote for each class in every sample"
+        titles = {False: "Fitted to these samples (in-sample)", True: "Held out"}
+        caption = sentences(
+            "Each row is one class's vote, and each bar a sample, grouped by true class. A vote "
+            "should reach 1, the dotted line, in its own class (coloured) and stay at 0 elsewhere "
+            "(grey). The in-sample profile would part the classes even in pure noise. The held-out "
+            "one shows what carries over: each class's share of a sample's cross-validated score.",
+            self.subsample_in_words(),
+        )
+        pictures = [
+            Picture("mama_profile", f"{alt}. {title}.", {"held_out": held_out}, title)
+            for held_out, title in titles.items()
+        ]
+        return Card("MAMA's feature profile for each class", caption, pictures, wide=True)
+
+    def _mama_genes(self) -> Card:
+        _, signatures, margins = self._mama
+        rows = []
+        for code, name in enumerate(self.data.classes):
+            own = signatures[signatures["class"] == code]
+            first = own.head(_MAMA_GENES_NAMED)
+            arrows = np.where(first["weight"] > 0, "↑", "↓")
+            genes = zip(arrows, self.gene_names(first["gene"].to_numpy()), strict=True)
+            rows.append(
+                (name, ", ".join(map("".join, genes)), f"{len(own):,}", f"{margins[code]:.2f}")
+            )
+        return Card(
+            "MAMA's genes for each class",
+            f"From one fit to {counted(len(self.shown.rows), 'sample')}, so in-sample. ↑ marks a "
+            "gene whose high values vote for the class. The margin is the gap between the class "
+            "and the rest in its first signature.",
+            table=Table(["Class", "Weightiest genes", "Genes", "Margin"], rows, text_columns=2),
+            wide=True,
+        )
+
+
+def _lead(difference: float, low: float, high: float) -> tuple[str, str]:
+    if np.isnan(difference):
+        return "", ""
+    return f"{100 * difference:+z.1f}", f"{100 * low:+z.1f} to {100 * high:+z.1f}"

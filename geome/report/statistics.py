@@ -1,0 +1,198 @@
+"""The numbers that only the report needs: curves, miscalled samples, and maps of the samples."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from geome.errors import GeomeError
+from geome.methods.arrays import Array, Indices
+from geome.methods.gene_statistics import standardize_genes, standardize_samples
+from geome.methods.knnd import knnd
+from geome.methods.max_entropy import me_kernel
+from geome.models.catalog import make_model
+from geome.models.training_set import Method, TrainingSet
+from geome.validation.labelled import LabelledData
+
+#: The false-positive rates at which ROC curves are read.
+FALSE_RATES = (np.arange(1000) + 0.5) / 1000
+#: More points than this only hide each other, and the ME kernel's time is cubic in them.
+MOST_SHOWN = 300
+MOST_GENES = 1000
+_NOISE, _G, _TOLERANCE = 0.05, 1.0, 0.05
+
+
+class NotApplicableError(GeomeError):
+    """A figure that this result cannot give. The page leaves it out."""
+
+
+def mean_roc_curve(inside: NDArray[np.bool_], scores: Array, strata: np.ndarray) -> Array | None:
+    """Give the sensitivity at each of `FALSE_RATES`, or None if no stratum has both sides.
+
+    Curves are made within strata and averaged by their numbers of pairs, so that the area beneath
+    is the AUC that an evaluation reports.
+    """
+    from sklearn.metrics import roc_curve
+
+    curves, pairs = [], []
+    for rows in (strata == np.unique(strata)[:, None]) & ~np.isnan(scores):
+        if count := inside[rows].sum() * (~inside[rows]).sum():
+            false, true, _ = roc_curve(inside[rows], scores[rows])
+            curves.append(np.interp(FALSE_RATES, false, true))
+            pairs.append(count)
+    return np.average(curves, axis=0, weights=pairs) if curves else None
+
+
+def calibration_bins(codes: Indices, called: Indices, probability: Array) -> pd.DataFrame:
+    """Bin calls by their ``stated`` probability; give the share ``right``, ``low`` and ``high``.
+
+    Classes weigh equally, as the probabilities assume. The interval is Wilson's, at 95%.
+    """
+    rows = called >= 0
+    stated, correct = probability[rows], (called == codes)[rows]
+    weights = 1 / np.bincount(codes)[codes[rows]]
+    count = int(np.clip(len(stated) // 15, 2, 8))
+    edges = np.quantile(stated, np.arange(1, count) / count)
+    bins = np.unique(np.searchsorted(edges, stated), return_inverse=True)[1]
+    total = np.bincount(bins, weights)
+    right = np.bincount(bins, weights * correct) / total
+    doubt = 1.96**2 * np.bincount(bins, weights**2) / total**2
+    reach = np.sqrt(doubt * right * (1 - right) + doubt**2 / 4)
+    return pd.DataFrame(
+        {
+            "stated": np.bincount(bins, weights * stated) / total,
+            "right": right,
+            "low": (right + doubt / 2 - reach) / (1 + doubt),
+            "high": (right + doubt / 2 + reach) / (1 + doubt),
+        }
+    )
+
+
+def miscalled_samples(data: LabelledData, called: np.ndarray, always: float) -> pd.DataFrame:
+    """Find the samples that some row of ``called`` gets wrong. A declined call is not a wrong one.
+
+    By sample, worst first: ``study``, ``true``, the usual wrong call ``called``, the ``share`` of
+    the rows that miss it, and whether that reaches ``always``.
+    """
+    codes = data.training.codes
+    wrong = np.array([(called == k).sum(axis=0) * (codes != k) for k in range(len(data.classes))])
+    share = wrong.sum(axis=0) / len(called)
+    table = data.samples[["study"]].assign(
+        true=data.classes[codes],
+        called=data.classes[wrong.argmax(axis=0)],
+        share=share,
+        always=share >= always,
+    )
+    return table[share > 0].sort_values("share", ascending=False, kind="stable")
+
+
+def shared_genes(data: LabelledData) -> pd.DataFrame:
+    """Count the genes that each two platforms measure. A study stands in for an unnamed one."""
+    platforms = data.samples["platform"]
+    numbers, names = pd.factorize(platforms.where(platforms != "", data.samples["study"]))
+    if len(names) < 2:
+        raise NotApplicableError("All samples are from one platform, so there is no overlap.")
+    measured = np.zeros((len(names), len(data.genes)), bool)
+    for number, sample in zip(numbers, data.training.values, strict=True):
+        measured[number] |= ~np.isnan(sample)
+    counts = measured.astype(float) @ measured.T
+    return pd.DataFrame(counts.astype(int), index=names, columns=names)
+
+
+def adjusted_values(samples: TrainingSet) -> Array:
+    """Give the samples as the default model sees them in training, with the batches removed."""
+    model: Any = make_model("me")
+    return model.fit(samples.values, samples.codes, samples.batches).adjusted_
+
+
+def fitted_mama(samples: TrainingSet, method: Method) -> tuple[Array, pd.DataFrame, Array]:
+    """Fit MAMA. Give its votes in these samples, its ``signatures_`` and its ``margins_``."""
+    model: Any = make_model(method.classifier)
+    mama = model.fit(samples.values, samples.codes, samples.batches).classifier_
+    return mama.votes(model.adjusted_), mama.signatures_, mama.margins_
+
+
+class Projection(NamedTuple):
+    """Samples on their first two components."""
+
+    points: Array
+    #: Each component's share of the variance.
+    shares: Array
+    genes: int
+
+
+class SamplesShown:
+    """The samples in a result's pictures: few enough to draw, adjusted and projected once."""
+
+    def __init__(self, data: LabelledData) -> None:
+        #: Their places among the result's samples.
+        self.rows = representative_rows(data.training.codes, data.training.batches)
+        self.training = data.training.take(self.rows)
+        self.codes, self.studies = self.training.codes, data.studies[self.rows]
+        self._projections: dict[tuple[bool, bool], Projection] = {}
+
+    def values(self, *, adjusted: bool) -> Array:
+        """Give samples x genes, with the batches removed or else with each sample scaled."""
+        return self._adjusted if adjusted else self._scaled
+
+    def projection(self, *, adjusted: bool, kernel: bool) -> Projection:
+        """Give the PCA of the most variable genes, or the kernel PCA of their ME kernel."""
+        if (adjusted, kernel) not in self._projections:
+            values = _variable_genes(self.values(adjusted=adjusted))
+            products = _me_products(values) if kernel else _plain_products(values)
+            self._projections[adjusted, kernel] = _project(products, values.shape[1])
+        return self._projections[adjusted, kernel]
+
+    @cached_property
+    def _adjusted(self) -> Array:
+        return adjusted_values(self.training)
+
+    @cached_property
+    def _scaled(self) -> Array:
+        return standardize_samples(self.training.values)
+
+
+def representative_rows(codes: Indices, batches: Indices) -> Indices:
+    """Draw `MOST_SHOWN` samples: first two of each class in each batch, then in proportion."""
+    random = np.random.default_rng(0)
+    cells = batches * (codes.max() + 1) + codes
+    turns = np.empty(len(cells))
+    for cell in np.unique(cells):
+        places = random.permutation((cells == cell).sum())
+        turns[cells == cell] = np.where(places < 2, places - 3, places / len(places))
+        turns[cells == cell] += random.random() * 1e-6
+    # However many batches there are, every class is shown.
+    turns[np.unique(codes, return_index=True)[1]] = -4
+    return np.sort(np.argsort(turns, kind="stable")[:MOST_SHOWN])
+
+
+def _variable_genes(values: Array) -> Array:
+    """Keep the most variable of the genes that most samples measure. No label takes part."""
+    counts = (~np.isnan(values)).sum(axis=0)
+    enough = min(0.9 * len(values), np.sort(counts)[-min(MOST_GENES, len(counts))])
+    measured = values[:, counts >= max(2, enough)]
+    if len(values) < 3 or measured.shape[1] < 2:
+        raise NotApplicableError("A map of the samples needs three samples and two genes.")
+    return measured[:, np.argsort(-np.nanvar(measured, axis=0), kind="stable")[:MOST_GENES]]
+
+
+def _plain_products(values: Array) -> Array:
+    centred = np.nan_to_num(values - np.nanmean(values, axis=0))
+    return centred @ centred.T
+
+
+def _me_products(values: Array) -> Array:
+    distances = knnd(standardize_genes(values), _NOISE)
+    return me_kernel(distances, _G, _TOLERANCE).kernel if distances.any() else distances
+
+
+def _project(products: Array, genes: int) -> Projection:
+    from sklearn.decomposition import KernelPCA
+
+    variance = np.trace(products) - products.sum() / len(products)
+    if variance < 1e-18:
+        raise NotApplicableError("The samples do not differ, so there is nothing to map.")
+    pca = KernelPCA(2, kernel="precomputed", eigen_solver="dense")
+    return Projection(pca.fit_transform(products), pca.eigenvalues_ / variance, genes)
