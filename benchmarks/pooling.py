@@ -16,8 +16,8 @@ from anndata import AnnData
 from common import core_seconds, report_ratio
 
 import geome
-from geome.geo import Origin
-from geome.harmonize.genes import unigene_build
+from geome.io.batch import Origin, SourceFile
+from geome.pool import unigene_build
 
 PROBES, GENES, STUDIES = 54_675, 20_000, 4
 
@@ -78,7 +78,8 @@ def index_a_build(folder, sequences=1_000_000):
             lines = "".join(line.format(number, number * 7) for number in some)
             build.write(f"ID          Hs.{cluster}\n{lines}//\n")
     index = folder / "index"
-    made = core_seconds(lambda: unigene_build.write_index(folder / "build", index, Origin("", "")))
+    source = SourceFile(folder / "build", Origin("", ""), "build")
+    made = core_seconds(lambda: unigene_build.write_index(source, index))
     keys = [f"AA{number:06}" for number in range(40_000)]
     found = core_seconds(lambda: unigene_build.find_clusters(index, keys))
     print(

@@ -111,9 +111,9 @@ def load_reader(name):
         return lambda path: GEOparse.get_GEO(filepath=path, silent=True).pivot_samples("VALUE")
     if name == "pandas":
         return lambda path: pd.read_csv(path, sep="\t", index_col=0)
-    from geome.geo import read_batches
+    from geome.io.geo_files import read_batches
 
-    return lambda path: read_batches(path)[0].values
+    return lambda path: read_batches(path)[0].X
 
 
 def read_here(name, path, repeats):

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import pandas as pd
 
-CASES = Path(__file__).parent / "geo" / "cases"
+from geome.io import download
+
+CASES = Path(__file__).parent / "io" / "cases"
 VALUES = pd.DataFrame(
     [[1.5, 2.0, 3.0], [4.0, 5.5, None]], index=["GSM1", "GSM2"], columns=["a_at", "007", "NA"]
 )
 
 
 def frame(batch):
-    return pd.DataFrame(batch.values, index=list(batch.samples.index), columns=list(batch.probes))
+    return pd.DataFrame(batch.X, index=list(batch.obs_names), columns=list(batch.var_names))
 
 
 def _rows(table):
@@ -110,3 +112,14 @@ def serving():
         finally:
             server.closing.set()
             server.shutdown()
+
+
+def without_pauses(monkeypatch):
+    monkeypatch.setitem(download.RETRY, "backoff_factor", 0)
+    monkeypatch.setattr(download, "RATES", dict.fromkeys(download.RATES, download.RateLimit(999)))
+
+
+def fetch_bulk(path, offline=False):
+    return download.read_remote(
+        download.bulk_file(path), lambda file: file.path.read_bytes(), offline=offline
+    )

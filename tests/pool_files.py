@@ -9,7 +9,7 @@ from geo_files import matrix_text, zipped
 
 HUMAN, MOUSE, RAT = "Homo sapiens", "Mus musculus", "Rattus norvegicus"
 GENE2UNIGENE = "/gene/DATA/ARCHIVE/gene2unigene"
-LINKS = (Path(__file__).parent / "harmonize" / "cases" / "gene2unigene").read_text()
+LINKS = (Path(__file__).parent / "pool" / "cases" / "gene2unigene").read_text()
 # Gene 106 shares its lowest cluster with gene 107, and has another to itself.
 LINKS += "106\tHs.7\n106\tHs.9100\n106\tHs.10000\n107\tHs.7\n202\tMm.9002\n301\tRn.1\n302\tRn.2\n"
 #: Entrez id, symbol, aliases and Ensembl id.

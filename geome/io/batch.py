@@ -1,4 +1,18 @@
-"""A batch: one study on one platform, as an AnnData. Every reader gives these, made here."""
+"""A batch: one study on one platform, as an AnnData. Every reader gives these, made here.
+
+Beside the keywords of `new_batch`, a batch's ``uns`` gains these on its way to the pool:
+
+``series``, ``unusable``
+    From GEO's readers: the series' own record, and why these samples have no values, if so.
+``source``, ``source_kind``
+    From `open_sources`: the source as the user gave it, and "geo", "table" or "anndata".
+``study_stated``, ``first_study``
+    Whether the source names its study, and the name before the user or pooling changed it.
+``earlier``
+    The ``uns["geome"]`` of data that were pooled before, or else {}.
+``order``
+    Each sample's place among the samples of all sources.
+"""
 
 import hashlib
 import warnings
@@ -6,13 +20,19 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from anndata import AnnData
 from numpy.typing import NDArray
 
 from geome.errors import GeomeError
+
+#: Samples x probes, on one platform of one series.
+MOST_VALUES = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +41,15 @@ class Origin:
 
     address: str
     sha256: str
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file on disk, where it came from, and what messages call it."""
+
+    path: Path
+    origin: Origin
+    name: str
 
 
 @dataclass(frozen=True)
@@ -74,9 +103,7 @@ def new_batch(
     platform_table
         The platform's whole table, if the same file held it.
     """
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Variable names are not unique")
-        batch = AnnData(np.asarray(values, np.float64), obs=_by_id(samples), var=_by_id(probes))
+    batch = annotated(values, samples, probes)
     batch.uns.update(
         study=study,
         origins=tuple(origins),
@@ -89,8 +116,90 @@ def new_batch(
     return batch
 
 
-def _by_id(table: pd.DataFrame) -> pd.DataFrame:
-    return table.set_axis(pd.Index(table.index, dtype=object).rename(None))
+def annotated(values: NDArray[np.float64], obs: pd.DataFrame, var: pd.DataFrame) -> AnnData:
+    """Make an AnnData whose probes may repeat, without a copy of the values."""
+    obs, var = (t.set_axis(pd.Index(t.index, dtype=object).rename(None)) for t in (obs, var))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Variable names are not unique")
+        return AnnData(np.asarray(values, np.float64), obs=obs, var=var)
+
+
+def take_samples(batch: AnnData, rows: NDArray[Any]) -> AnnData:
+    """Keep some samples, by position or by mask. Unlike a slice, it keeps unused categories."""
+    taken = annotated(batch.X[rows], batch.obs.iloc[rows], batch.var)
+    taken.uns.update(batch.uns, order=batch.uns["order"][rows])
+    return taken
+
+
+def with_columns(batch: AnnData, values: NDArray[np.float64], var: pd.DataFrame) -> AnnData:
+    """Give the same samples with other columns."""
+    changed = annotated(values, batch.obs, var)
+    changed.uns.update(batch.uns)
+    return changed
+
+
+def batch_title(batch: AnnData) -> str:
+    """Give what messages call a batch."""
+    if batch.uns["source_kind"] == "geo" and batch.uns["platform"]:
+        return f"{batch.uns['study']} on {batch.uns['platform']}"
+    return batch.uns["source"]
+
+
+def check_batch_size(samples: int, probes: int, name: str) -> None:
+    """Refuse a table too large to hold."""
+    if samples * probes > MOST_VALUES:
+        raise GeomeError(
+            f"{name} has {samples:,} samples of {probes:,} probes, past the limit of "
+            f"{MOST_VALUES:,} values. Use its SubSeries, or a table of fewer samples."
+        )
+
+
+def stack_on_probes(
+    tables: list[tuple[pa.StringArray, NDArray[np.float64]]], name: str
+) -> tuple[pa.StringArray, NDArray[np.float64]]:
+    """Stack tables of samples x probes on the union of their probes, in the order first met.
+
+    The nth repeat of an id in one table meets the nth in another. The list is emptied on the
+    way, so that the values are not held twice.
+
+    >>> tables = [(pa.array(["a"]), np.ones((1, 1))), (pa.array(["b", "a"]), np.array([[2, 3]]))]
+    >>> stack_on_probes(tables, "")[1]
+    array([[ 1., nan],
+           [ 3.,  2.]])
+    """
+    if len(tables) == 1:
+        return tables.pop()
+    keys = union = last = pa.array([], pa.string())
+    places: list[Any] = []
+    for probes, _ in tables:
+        if places and probes.equals(last):
+            places.append(places[-1])
+            continue
+        own, last = _with_repeats_marked(probes), probes
+        new = pc.invert(pc.is_in(own, keys))
+        keys = pa.concat_arrays([keys, own.filter(new)])
+        union = pa.concat_arrays([union, probes.filter(new)])
+        found = pc.index_in(own, keys).to_numpy()
+        places.append(slice(len(found)) if np.array_equal(found, np.arange(len(found))) else found)
+    stop = sum(len(values) for _, values in tables)
+    check_batch_size(stop, len(union), name)
+    stacked = np.empty((stop, len(union)))
+    while tables:
+        values = tables.pop()[1]
+        rows = stacked[stop - len(values) : stop]
+        if values.shape != rows.shape:
+            rows.fill(np.nan)
+        rows[:, places.pop()] = values
+        stop -= len(values)
+    return union, stacked
+
+
+def _with_repeats_marked(probes: pa.StringArray) -> pa.StringArray:
+    if len(probes.unique()) == len(probes):
+        return probes
+    ids = probes.to_pandas()
+    nth = ids.groupby(ids).cumcount()
+    return pa.array(ids.where(nth == 0, ids + "\t" + nth.astype(str)).tolist(), pa.string())
 
 
 def sha256_of(path: Path) -> str:

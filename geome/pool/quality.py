@@ -1,17 +1,28 @@
-"""Finding one array that was submitted twice, without a look at any label.
+"""One array that is met twice: under one name (`drop_repeats`), or under two (`find_duplicates`).
 
-All arrays of one tissue correlate well, and tight classes do so even better. So no cut-off on
-the correlation will do. Twins are far closer to each other than samples around them are.
+No label is looked at. All arrays of one tissue correlate well, and tight classes do so even
+better, so no cut-off on the correlation will do. Twins are far closer to each other than the
+samples around them are.
 """
 
+import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from numpy.typing import ArrayLike, NDArray
+
+from geome.errors import name_some
+from geome.io.batch import take_samples
+from geome.pool.chips import Place
+from geome.pool.concat import ARRAYS
+from geome.pool.provenance import Note
 
 Matrix = NDArray[np.float32]
 
+_GSM = re.compile(r"GSM\d+")
 _GENES = 1500
 #: Fewer shared genes than this can agree by chance, so then only equal values count.
 _FEWEST_GENES = 50
@@ -20,6 +31,65 @@ _NEIGHBOUR = 3
 #: A batch's mean says too little about the batch with fewer samples than this.
 _FEWEST_SAMPLES = 8
 _ROWS_AT_ONCE = 1000
+
+
+def drop_repeats(batches: list[AnnData], note: Note) -> list[AnnData]:
+    """Keep an array once, in the source with the most arrays, with what all sources say of it."""
+    copies_of = _find_copies(batches)
+    for number, holder in dict.fromkeys((copy[0], kept[0]) for copy, kept in copies_of.items()):
+        pairs = [(a[1], b[1]) for a, b in copies_of.items() if (a[0], b[0]) == (number, holder)]
+        copies, kept = batches[number].obs.iloc[[a for a, _ in pairs]], batches[holder].obs
+        extra = copies.set_axis(kept.index[[b for _, b in pairs]])
+        extra = extra.loc[~extra.index.duplicated(), ~extra.columns.isin(kept.columns)]
+        batches[holder].obs = kept.join(extra)
+        source, home = batches[number].uns["source"], batches[holder].uns
+        note(
+            f"{source} repeats samples of {home['source']}: {name_some(copies.index, 2)}. "
+            f"Each is kept once, in {home['study']}."
+        )
+    left = []
+    for number, batch in enumerate(batches):
+        stays = np.array([(number, row) not in copies_of for row in range(batch.n_obs)])
+        if stays.any():
+            left.append(batch if stays.all() else take_samples(batch, stays))
+    return left
+
+
+def _find_copies(batches: list[AnnData]) -> dict[Place, Place]:
+    """Map each copy to drop to the copy that stays."""
+    sizes: Counter[str] = Counter()
+    for batch in batches:
+        sizes[batch.uns["source"]] += sum(map(len, _arrays(batch)))
+    holders: dict[tuple[str, str], list[Place]] = {}
+    copies_of = {}
+    for number, batch in sorted(enumerate(batches), key=lambda pair: -sizes[pair[1].uns["source"]]):
+        study = batch.uns["study"]
+        for row, arrays in enumerate(_arrays(batch)):
+            # A GSM is one array everywhere. Another name needs the same study and values.
+            keys = [("" if _GSM.fullmatch(array) else study, array) for array in arrays]
+            same = (
+                (other, theirs)
+                for key in keys
+                for other, theirs in holders.get(key, [])
+                if not key[0] or _measured(batch, row).equals(_measured(batches[other], theirs))
+            )
+            if original := next(same, None):
+                copies_of[number, row] = original
+            else:
+                for key in keys:
+                    holders.setdefault(key, []).append((number, row))
+    return copies_of
+
+
+def _arrays(batch: AnnData) -> list[list[str]]:
+    """List the arrays in each sample: several, if its chips were joined."""
+    if "+" in batch.uns["platform"] and ARRAYS in batch.obs:
+        return [str(arrays).split("+") for arrays in batch.obs[ARRAYS]]
+    return [[name] for name in batch.obs_names]
+
+
+def _measured(batch: AnnData, row: int) -> pd.Series:
+    return pd.Series(batch.X[row], batch.var_names).dropna().sort_index()
 
 
 def find_duplicates(values: NDArray[np.floating[Any]], batches: ArrayLike) -> pd.DataFrame:

@@ -11,11 +11,9 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from geome.bioc.experiments import from_parts, to_parts
-from geome.bioc.r_code import r_code_folder
-from geome.bioc.serial import serialize, unserialize
-from geome.bioc.vectors import from_r, plain, to_r
 from geome.errors import GeomeError
+from geome.io.bioconductor import from_parts, r_code_folder, to_parts
+from geome.io.r_values import from_r, plain, serialize, to_r, unserialize
 
 _LOAD_CODE = """
 function(folder) {

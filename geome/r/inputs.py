@@ -8,10 +8,10 @@ import pandas as pd
 from anndata import AnnData
 
 import geome
-from geome.bioc.experiments import from_parts, is_from_geo
-from geome.bioc.vectors import plain
 from geome.errors import GeomeError, name_some
+from geome.io.bioconductor import from_parts, is_from_geo
 from geome.io.h5ad import read_pooled
+from geome.io.r_values import plain
 
 _STUDY_COLUMNS = (
     r"^(\w+_protocol(_ch\d)?|data_processing|contact_.+|supplementary_file\w*|last_update_date"

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable
 from typing import Any
 
-from geome.bioc.vectors import plain
+from geome.io.r_values import plain
 
 _objects: dict[str, Any] = {}
 

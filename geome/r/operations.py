@@ -11,10 +11,10 @@ import pandas as pd
 from anndata import AnnData
 
 import geome
-from geome.bioc.experiments import to_parts
-from geome.bioc.vectors import plain
 from geome.errors import GeomeError
+from geome.io.bioconductor import to_parts
 from geome.io.h5ad import as_pooled, write_pooled
+from geome.io.r_values import plain
 from geome.methods.gene_statistics import standardize_genes
 from geome.progress import log
 from geome.r import inputs, kept

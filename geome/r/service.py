@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from geome.bioc.serial import serialize, unserialize
-from geome.bioc.vectors import from_r, plain, to_r
 from geome.errors import GeomeError
+from geome.io.r_values import from_r, plain, serialize, to_r, unserialize
 from geome.progress import log
 from geome.r import kept
 from geome.r.console import safe_console

@@ -5,10 +5,10 @@ from typing import Any
 from anndata import AnnData
 
 from geome.files import PathLike
-from geome.harmonize.choices import Choice, Choices, PerSource
-from geome.harmonize.pooling.harmonizing import harmonize
-from geome.harmonize.pooling.submitted import as_submitted
-from geome.workflows.sources import open_sources
+from geome.io.sources import open_sources
+from geome.pool.concat import as_submitted
+from geome.pool.options import FetchOptions, PerSource
+from geome.pool.pipeline import pool_batches
 
 
 def fetch(
@@ -66,17 +66,21 @@ def fetch(
         has ``symbol`` and ``entrez``. ``uns["geome"]`` has ``sources``, ``decisions``
         and ``notes``.
     """
-    per_source = {
-        "scale": scale,
-        "platform": platform,
-        "gene_column": gene_column,
-        "mapping": mapping,
-        "study": study,
-        "genes_in": genes_in,
-    }
-    choices = Choices(ids, offline, organism or "", join_chips, per_source)
+    options = FetchOptions(
+        ids=ids,
+        offline=offline,
+        scale=scale,
+        platform=platform,
+        gene_column=gene_column,
+        mapping=mapping,
+        study=study,
+        genes_in=genes_in,
+        join_chips=join_chips,
+        organism=organism,
+    )
     listed = [one for s in sources for one in (s if isinstance(s, list | tuple) else [s])]
-    return harmonize(open_sources(listed, choices["genes_in"], offline=offline), choices)
+    batches = open_sources(listed, genes_in=options.genes_in.of_file, offline=offline)
+    return pool_batches(batches, options)
 
 
 def read(path: PathLike, *, genes_in: str | None = None) -> AnnData:
@@ -85,5 +89,4 @@ def read(path: PathLike, *, genes_in: str | None = None) -> AnnData:
     A probe that the file repeats is repeated in ``var_names``. In a file of several platforms,
     a sample has NaN for the probes of the others.
     """
-    parts = open_sources([path], Choice("genes_in", genes_in), offline=False)
-    return as_submitted(parts)
+    return as_submitted(open_sources([path], genes_in=lambda _: genes_in or "", offline=False))

@@ -8,9 +8,9 @@ from anndata import AnnData
 
 from geome.errors import GeomeError
 from geome.files import PathLike
-from geome.harmonize.genes.gene_columns import by_values
 from geome.models.new_samples import matched_genes
 from geome.models.saved import Model
+from geome.pool.gene_columns import by_values
 from geome.validation.cluster import Cluster
 from geome.validation.fits import calibrated_sharpness, calibration_fits, run_fits
 from geome.workflows.fetching import fetch

@@ -1,4 +1,4 @@
-# Bioconductor objects to and from plain parts, which Python's geome.bioc.experiments reads.
+# Bioconductor objects to and from plain parts, which Python's geome.io.bioconductor reads.
 
 is_experiment <- function(x) {
   isS4(x) && (methods::is(x, "ExpressionSet") || methods::is(x, "SummarizedExperiment"))

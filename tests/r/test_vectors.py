@@ -5,8 +5,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geome.bioc.serial import Kind, serialize, unserialize
-from geome.bioc.vectors import from_r, plain, to_r
+from geome.io.r_values import Kind, from_r, plain, serialize, to_r, unserialize
 from geome.r.service import exchange
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"))

@@ -3,9 +3,9 @@ through_python <- function(x, build) {
   geome_available()
   python <- reticulate::py_run_string(convert = FALSE, "
 def through(data):
-    from geome.bioc import experiments, serial, vectors
-    adata = experiments.from_parts(vectors.from_r(serial.unserialize(data)))
-    return serial.serialize(vectors.to_r(experiments.to_parts(adata)))
+    from geome.io import bioconductor, r_values
+    adata = bioconductor.from_parts(r_values.from_r(r_values.unserialize(data)))
+    return r_values.serialize(r_values.to_r(bioconductor.to_parts(adata)))
 ")
   build(unserialize(reticulate::py_to_r(python$through(pack(as_parts(x))))))
 }

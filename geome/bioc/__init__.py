@@ -1,1 +1,0 @@
-"""Bioconductor objects to and from AnnData."""

@@ -1,1 +1,0 @@
-"""Finding the gene, and so the column, that each row measures."""

@@ -1,1 +1,0 @@
-"""Bringing batches together as one matrix, with a record of what was done."""

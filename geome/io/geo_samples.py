@@ -1,0 +1,286 @@
+"""GEO's records of samples: their characteristics, their assay, and the batches that they make."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from anndata import AnnData
+from numpy.typing import NDArray
+
+from geome.errors import GeomeError, name_some
+from geome.io.batch import Origin, Platform, new_batch, stack_on_probes
+from geome.io.missing import NO_ENTRY
+from geome.progress import log
+
+#: Why samples are unusable, if their assay is not the reason.
+NO_TABLE = "no data table"
+
+_RESERVED = {"study", "platform", "title", "source", "sample", "description"}
+_FIELDS = {
+    "title": ("title",),
+    "source": ("source_name_ch1", "source_name"),
+    "source_ch2": ("source_name_ch2",),
+    "description": ("description",),
+}
+_CHARACTERISTICS = {"characteristics": "", "characteristics_ch1": "", "characteristics_ch2": "_ch2"}
+
+_SAMPLE_TYPES = {"sra": "sequencing", "sage": "SAGE", "mpss": "MPSS", "sarst": "SARST"}
+_DNA_ASSAYS = {
+    "methylation": "methylation",
+    "snp|genotyp": "genotyping",
+    "genome variation|cgh": "genome variation (CGH or SNP)",
+    "genome binding|chip-chip": "ChIP (genome binding)",
+}
+_OTHER_ASSAYS = {"sequencing": "sequencing", r"\bsage\b": "SAGE", "protein profiling": "protein"}
+_MICRO_RNA = r"(?i)^(?:hp_)?(?:[a-z]{3,4}[-_](?:mir|let)[-_]?\d|MIMAT\d)"
+
+
+@dataclass
+class Entity:
+    """A series, platform, sample, DataSet or subset. Attributes have lower-case names."""
+
+    kind: str
+    name: str
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    #: What the file says of each column of the entity's table.
+    notes: dict[str, str] = field(default_factory=dict)
+
+    def every(self, key: str) -> list[str]:
+        """Give all of an attribute's values."""
+        return self.attributes.get(key, [])
+
+    def first(self, *keys: str) -> str:
+        """Give the first value of the first of these attributes that is stated, or ""."""
+        return next((value for key in keys for value in self.every(key)), "")
+
+    def add(self, key: str, value: str) -> None:
+        """Record an attribute, unless it is empty."""
+        if value:
+            self.attributes.setdefault(key, []).append(value)
+
+    def listed_samples(self) -> list[str]:
+        """Give the GSMs that a series, platform or subset says it has."""
+        return re.findall(r"GSM\d+", " ".join(self.every("sample_id")))
+
+
+def attribute_name(label: str) -> str:
+    """Drop a label's prefix.
+
+    >>> attribute_name("!Sample_source_name_ch1 ")
+    'source_name_ch1'
+    """
+    return label.partition("_")[2].strip().lower()
+
+
+def _named(assays: dict[str, str], series_type: str) -> list[str]:
+    return [name for pattern, name in assays.items() if re.search(pattern, series_type, re.I)]
+
+
+def other_assay(sample: Entity, series: Entity) -> str:
+    """Name a sample's assay if it is not an expression array; otherwise give ""."""
+    kind, types = sample.first("type").lower(), series.every("type")
+    molecules = {
+        text.lower() for text in sample.every("molecule_ch1") + sample.every("molecule_ch2")
+    }
+    if kind in _SAMPLE_TYPES:
+        return _SAMPLE_TYPES[kind]
+    if kind == "protein" or molecules == {"protein"}:
+        return "protein"
+    # Expression arrays may have genomic DNA in one channel, as a reference.
+    if molecules == {"genomic dna"} or (kind == "genomic" and "rna" not in "".join(molecules)):
+        return " or ".join(_named(_DNA_ASSAYS, " ".join(types))) or "genomic DNA"
+    names = [_named(_DNA_ASSAYS | _OTHER_ASSAYS, text) for text in types]
+    return " or ".join(dict.fromkeys(name[0] for name in names)) if all(names) else ""
+
+
+def stated_rows(samples: Sequence[Entity]) -> int:
+    """Give the length of the longest table that these samples claim."""
+    counts = (sample.first("data_row_count") for sample in samples)
+    return max((int(count[:12]) for count in counts if count.isdecimal()), default=0)
+
+
+def geo_batches(
+    samples: list[Entity],
+    probes: pa.StringArray,
+    values: NDArray[np.float64],
+    *,
+    study: str,
+    platform: str,
+    series: Entity,
+    origin: Origin,
+    value_type: str = "",
+    platform_table: Platform | None = None,
+) -> list[AnnData]:
+    """Make the batch of these samples, and an unusable one of any that have no values."""
+    measured = ~np.isnan(np.fmax.reduce(values, axis=1, initial=np.nan))
+    empty = [sample for sample, has in zip(samples, measured, strict=True) if not has]
+    batches = [unusable_batch(empty, NO_TABLE, study, platform, series)] if empty else []
+    if not len(rows := _first_mentions(samples, np.flatnonzero(measured))):
+        return batches
+    if len(rows) < len(samples):
+        samples, values = [samples[row] for row in rows], values[rows]
+    # People cut tables down on purpose, and the end marker has shown this one whole.
+    if len(probes) < (stated := stated_rows(samples)):
+        log.warning(
+            f"{study} on {platform or 'its platform'} has {len(probes):,} of the {stated:,} "
+            "probes that its header states."
+        )
+    batch = new_batch(
+        values,
+        _sample_sheet(samples),
+        pd.DataFrame(index=probes.to_pandas()),
+        study=study,
+        platform=platform,
+        origins=[origin],
+        organism=_main_organism(samples) or (platform_table.organism if platform_table else ""),
+        channels=2 if any(map(_has_two_channels, samples)) else 1,
+        value_type=value_type,
+        platform_table=platform_table,
+    )
+    batch.uns.update(series=series, unusable="")
+    return [batch, *batches]
+
+
+def unusable_batch(
+    samples: list[Entity], why: str, study: str, platform: str, series: Entity
+) -> AnnData:
+    """Make a batch with no probes, of samples that are of another assay or have `NO_TABLE`."""
+    samples = [samples[row] for row in _first_mentions(samples, np.arange(len(samples)))]
+    batch = new_batch(
+        np.empty((len(samples), 0)),
+        _sample_sheet(samples),
+        pd.DataFrame(),
+        study=study,
+        platform=platform,
+        origins=[],
+        organism=_main_organism(samples),
+    )
+    batch.uns.update(series=series, unusable=why)
+    return batch
+
+
+def _first_mentions(samples: list[Entity], rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    return rows[~pd.Index([samples[row].name for row in rows]).duplicated()]
+
+
+def _organism(sample: Entity) -> str:
+    return sample.first("organism_ch1", "organism")
+
+
+def _main_organism(samples: Sequence[Entity]) -> str:
+    counts = Counter(filter(None, map(_organism, samples)))
+    return max(counts, key=counts.__getitem__, default="")
+
+
+def _has_two_channels(sample: Entity) -> bool:
+    return sample.first("channel_count") == "2" or bool(sample.first("source_name_ch2"))
+
+
+def _sample_sheet(samples: Sequence[Entity]) -> pd.DataFrame:
+    """Make a row for each sample and a column for each characteristic."""
+    rows = []
+    for sample in samples:
+        cells: dict[str, dict[str, None]] = {"title": {}, "source": {}}
+        for column, text in _cells(sample):
+            cells.setdefault(column, {})[" ".join(text.split())] = None
+        rows.append({column: "; ".join(texts) or None for column, texts in cells.items()})
+    names = pd.Index([sample.name for sample in samples], dtype=str)
+    sheet = pd.DataFrame(rows, index=names, dtype=object)
+    organisms = [_organism(sample) or None for sample in samples]
+    if len(set(organisms) - {None}) > 1:
+        sheet["organism"] = organisms
+    return sheet.where(sheet.notna())
+
+
+def _cells(sample: Entity) -> Iterator[tuple[str, str]]:
+    """Give a sample's (column, text) pairs."""
+    for column, keys in _FIELDS.items():
+        yield from ((column, text) for key in keys for text in sample.every(key))
+    for attribute, suffix in _CHARACTERISTICS.items():
+        # Each cell is read alone: in a matrix, one row mixes keys when a sample lacks one.
+        for text in sample.every(attribute):
+            key, colon, value = text.partition(":")
+            key = " ".join(key.lower().split())
+            if not (colon and key):
+                key, value = "characteristics", text
+            elif key in _RESERVED:
+                key += "_characteristic"
+            if value.strip() not in NO_ENTRY:
+                yield key + suffix, value
+
+
+def usable_batches(batches: list[AnnData], name: str) -> list[AnnData]:
+    """Give one source's expression data. What is left out is said, or is the reason to refuse."""
+    parts: dict[tuple[str, str], list[AnnData]] = {}
+    left_out: dict[str, tuple[str, str]] = {}
+    for batch in batches:
+        if why := batch.uns["unusable"]:
+            left_out |= dict.fromkeys(batch.obs_names, (batch.uns["platform"], why))
+        else:
+            parts.setdefault((batch.uns["study"], batch.uns["platform"]), []).append(batch)
+    if not parts:
+        raise _refusal(name, {why for _, why in left_out.values()})
+    usable = [_joined(some, name) for some in parts.values()]
+    for batch in _micro_rna_beside_genes(usable):
+        left_out |= dict.fromkeys(batch.obs_names, (batch.uns["platform"], "microRNA"))
+        usable = [other for other in usable if other is not batch]
+    for (platform, why), count in Counter(left_out.values()).items():
+        log.warning(f"{name}: left out {count} samples on {platform or 'its platform'} ({why}).")
+    for batch in usable:
+        if "organism" in batch.obs and len(species := batch.obs["organism"].dropna().unique()) > 1:
+            log.warning(f"{name} mixes species ({name_some(species)}): see the column 'organism'.")
+    listed = {gsm for batch in batches for gsm in batch.uns["series"].listed_samples()}
+    if absent := sorted(listed.difference(*(batch.obs_names for batch in batches))):
+        log.warning(f"{name} lacks {len(absent)} samples of its series: {name_some(absent)}.")
+    return usable
+
+
+def _refusal(name: str, reasons: set[str]) -> GeomeError:
+    if assays := sorted(reasons - {NO_TABLE}):
+        return GeomeError(
+            f"{name} holds {' and '.join(assays)} data, and no expression array table. "
+            'Choose a series of the type "Expression profiling by array".'
+        )
+    if reasons:
+        return GeomeError(
+            f"{name} has no data table of expression values. If its authors gave a table "
+            "as a supplementary file, download that and give its path."
+        )
+    return GeomeError(f"{name} has no samples. Check it on GEO's web site.")
+
+
+def _joined(parts: list[AnnData], name: str) -> AnnData:
+    """Join the files into which GEO once split a large matrix."""
+    if len(parts) == 1:
+        return parts[0]
+    tables = [(pa.array(part.var_names, pa.string()), part.X) for part in parts]
+    probes, values = stack_on_probes(tables, name)
+    sheets = [part.obs for part in parts]
+    if len({part.uns["organism"] for part in parts} - {""}) > 1:
+        sheets = [
+            sheet.assign(organism=sheet.get("organism", part.uns["organism"]))
+            for sheet, part in zip(sheets, parts, strict=True)
+        ]
+    samples = pd.concat(sheets)
+    first = ~samples.index.duplicated()
+    batch = new_batch(
+        values if first.all() else values[first],
+        samples[first],
+        pd.DataFrame(index=probes.to_pandas()),
+        study=parts[0].uns["study"],
+        origins=[origin for part in parts for origin in part.uns["origins"]],
+    )
+    batch.uns = parts[0].uns | {"origins": batch.uns["origins"]}
+    return batch
+
+
+def _micro_rna_beside_genes(batches: list[AnnData]) -> list[AnnData]:
+    """Find the microRNA arrays that accompany a series' gene arrays."""
+    if len(batches) < 2:
+        return []
+    micro = [batch for batch in batches if batch.var_names.str.contains(_MICRO_RNA).mean() > 0.25]
+    return micro if len(micro) < len(batches) else []

@@ -1,0 +1,145 @@
+"""Telling the kinds of source apart, and opening each as batches."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from geome.errors import GeomeError, name_some
+from geome.files import local_path
+from geome.io.batch import Origin, Platform, file_origin, new_batch
+from geome.io.bioconductor import R_SUFFIXES, read_experiments
+from geome.io.geo import fetch_batches, is_accession
+from geome.io.geo_files import is_geo_file, read_batches
+from geome.io.geoparse import from_geoparse, is_geoparse
+from geome.io.h5ad import UNNAMED_STUDY, dense_values, read_pooled, text_column, with_name
+from geome.io.table import read_table
+
+_PARALLEL_SOURCES = 4
+
+
+def open_sources(
+    sources: list[object], *, genes_in: Callable[[str], str], offline: bool
+) -> list[AnnData]:
+    """Open the sources, downloading side by side. One that is given twice is opened once.
+
+    ``genes_in`` gives "rows", "columns" or "" for a table's path.
+    """
+    distinct: dict[object, object] = {}
+    for source in sources:
+        distinct.setdefault(_identity(source), source)
+    if not distinct:
+        raise GeomeError("Give at least one source: an accession such as GSE2280, or a file.")
+
+    def open_one(number: int, source: object) -> list[AnnData]:
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"source {number}"
+        kind, batches = _open(source, name, genes_in, offline=offline)
+        for batch in batches:
+            defaults = {"study_stated": kind == "geo", "earlier": {}}
+            batch.uns = defaults | batch.uns | {"source": name, "source_kind": kind}
+            batch.uns["first_study"] = batch.uns["study"]
+        return batches
+
+    numbered = dict(enumerate(distinct.values(), 1))
+    remote = {number: source for number, source in numbered.items() if is_accession(source)}
+    # Files come first, so that a fault in one shows before any download.
+    opened = {n: open_one(n, source) for n, source in numbered.items() if n not in remote}
+    with ThreadPoolExecutor(_PARALLEL_SOURCES) as pool:
+        opened |= zip(remote, pool.map(open_one, remote, remote.values()), strict=True)
+    return _in_order([opened[number] for number in numbered])
+
+
+def _identity(source: object) -> object:
+    """Give what two mentions of one source have in common. Refuse a missing file at once."""
+    if not isinstance(source, str | os.PathLike):
+        return id(source)
+    if is_accession(source):
+        return str(source).strip().upper()
+    path = local_path(source)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        cause = "is a folder" if os.path.isdir(path) else "does not exist"  # noqa: PTH112
+        raise GeomeError(f"{source} {cause}. Give a file, or an accession such as GSE2280.")
+    return path.resolve()
+
+
+def _open(
+    source: object, name: str, genes_in: Callable[[str], str], *, offline: bool
+) -> tuple[str, list[AnnData]]:
+    """Give the kind of a source, and its batches."""
+    if isinstance(source, AnnData):
+        return "anndata", _split(with_name(source)[0], name)
+    if is_geoparse(source):
+        return "geo", from_geoparse(source)
+    if not isinstance(source, str | os.PathLike):
+        raise GeomeError(
+            f"A {type(source).__name__} is not a source. Give accessions, files, AnnData or "
+            "GEOparse objects."
+        )
+    if is_accession(source):
+        return "geo", fetch_batches(name, offline=offline)
+    path = local_path(name)
+    if path.suffix.lower() == ".h5ad":
+        return "anndata", _split(read_pooled(path), name, file_origin(path))
+    if path.suffix.lower() in R_SUFFIXES:
+        origin = file_origin(path)
+        return "anndata", _in_order([_split(one, name, origin) for one in read_experiments(path)])
+    if is_geo_file(path):
+        return "geo", read_batches(path)
+    table = read_table(path, genes_in=genes_in(name) or None)
+    table.uns["platform_table"] = _own_columns(table.var, table.uns["origins"][0])
+    return "table", [table]
+
+
+def _in_order(sources: list[list[AnnData]]) -> list[AnnData]:
+    """Give each sample its place, keeping any order that a source has given its own."""
+    count = 0
+    for batches in sources:
+        start = count
+        for batch in batches:
+            own = batch.uns.get("order")
+            batch.uns["order"] = count + np.arange(batch.n_obs) if own is None else start + own
+            count += batch.n_obs
+    return [batch for batches in sources for batch in batches]
+
+
+def _split(adata: AnnData, name: str, origin: Origin | None = None) -> list[AnnData]:
+    """Split an AnnData by its ``study`` and ``platform`` columns, if it has them."""
+    values = dense_values(adata, name)
+    obs = adata.obs.rename(columns=str).set_axis(adata.obs_names.astype(str))
+    if obs.index.has_duplicates:
+        repeated = name_some(obs.index[obs.index.duplicated()].unique())
+        raise GeomeError(f"{name} repeats the sample names {repeated}. Give each its own.")
+    var = adata.var.rename(columns=str).set_axis(adata.var_names.astype(str))
+    record = adata.uns.get("geome", {})
+    studies = text_column(obs, "study", Path(name).stem if origin else UNNAMED_STUDY)
+    origin = origin or Origin(name, hashlib.sha256(np.ascontiguousarray(values).data).hexdigest())
+    groups = obs.groupby([studies, text_column(obs, "platform", "")], sort=False).indices
+    samples = obs.drop(columns=["study", "platform"], errors="ignore")
+    own_columns, batches = _own_columns(var, origin), []
+    for (study, platform), rows in sorted(groups.items(), key=lambda group: group[1][0]):
+        batch = new_batch(
+            values if len(groups) == 1 else values[rows],
+            samples.iloc[rows],
+            var,
+            study=study,
+            platform=platform,
+            origins=[origin],
+            organism=str(record.get("organism", "")),
+            platform_table=own_columns,
+        )
+        batch.uns.update(study_stated="study" in obs, earlier=record if record.get("ids") else {})
+        batch.uns["order"] = rows
+        batches.append(batch)
+    return batches
+
+
+def _own_columns(var: pd.DataFrame, origin: Origin) -> Platform | None:
+    """Let the columns beside a user's values serve as their platform's table."""
+    cells = {name: text_column(var.reset_index(drop=True), name, "").to_numpy() for name in var}
+    index = pd.Index(var.index, dtype=object).rename(None)
+    return Platform("", pd.DataFrame(cells, index, dtype=object), "", origin) if cells else None

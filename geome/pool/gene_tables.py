@@ -1,0 +1,257 @@
+"""NCBI's tables of genes: symbols, aliases, Ensembl ids and UniGene clusters."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from geome.errors import Damaged, GeomeError, incomplete
+from geome.files import unzipped
+from geome.io.batch import Origin, SourceFile
+from geome.io.download import bulk_file, check_is_data, read_remote
+from geome.pool import unigene_build
+from geome.pool.gene_ids import SPECIES
+
+#: The fields of `GeneTables` without which a kind of id can be neither read nor given.
+NEEDED = {
+    "entrez": (),
+    "ensembl": ("genes",),
+    "symbol": ("genes",),
+    "unigene": ("clusters",),
+    "accession": ("clusters", "sequences"),
+    "clone": ("clusters", "sequences"),
+}
+# The columns of gene_info that are used, by their place.
+_GENE_INFO = {0: "taxon", 1: "gene", 2: "symbol", 4: "aliases", 5: "links", 9: "type", 10: "named"}
+_GENE2UNIGENE = {0: "gene", 1: "cluster"}
+
+
+class NoTableError(GeomeError):
+    """geome has no gene table for this species."""
+
+
+def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Map each name to its gene, and a name that several genes claim to ""."""
+    genes: dict[str, str] = {}
+    for name, gene in pairs:
+        if genes.setdefault(name, gene) != gene:
+            genes[name] = ""
+    return genes
+
+
+class GeneInfo:
+    """One species' genes, by Entrez id."""
+
+    def __init__(self, table: pa.Table) -> None:
+        # Most rows of the human file are enhancers and the like, which no probe measures.
+        table = table.filter(pc.not_equal(table["type"], "biological-region"))
+        # The files also list subspecies, whose mitochondrial genes have the same symbols.
+        taxa = Counter(table["taxon"].to_pylist())
+        self._table = table.filter(
+            pc.equal(table["taxon"], max(taxa, key=taxa.__getitem__, default=""))
+        )
+        self.symbols: dict[str, str] = {gene: symbol for symbol, gene in self._pairs("symbol")}
+
+    def _pairs(self, column: str) -> Iterable[tuple[str, str]]:
+        names = pc.split_pattern(self._table[column].combine_chunks(), "|")
+        genes = self._table["gene"].take(pc.list_parent_indices(names))
+        pairs = zip(names.values.to_pylist(), genes.to_pylist(), strict=True)
+        return [(name, gene) for name, gene in pairs if name != "-"]
+
+    @cached_property
+    def official(self) -> dict[str, str]:
+        """Genes by upper-case symbol. The nomenclature committee's use of a symbol comes first."""
+        by_ncbi, by_committee = (
+            _unique((name.upper(), gene) for name, gene in self._pairs(column))
+            for column in ("symbol", "named")
+        )
+        return by_ncbi | by_committee
+
+    @cached_property
+    def _aliases(self) -> dict[str, str]:
+        return _unique((name.upper(), gene) for name, gene in self._pairs("aliases"))
+
+    @cached_property
+    def by_ensembl(self) -> dict[str, str]:
+        """Genes by Ensembl gene id."""
+        links = self._pairs("links")
+        return _unique((link[8:], gene) for link, gene in links if link.startswith("Ensembl:"))
+
+    def gene_named(self, symbol: str) -> str:
+        """Find a gene by its symbol, or else by an alias that no other gene has."""
+        name = symbol.upper()
+        if name in self.official:
+            return self.official[name]
+        if re.fullmatch(r"LOC\d+", name) and name[3:] in self.symbols:
+            return name[3:]
+        return self._aliases.get(name, "")
+
+
+class Clusters:
+    """UniGene's clusters and their genes.
+
+    A gene with several clusters gets the one that it shares with the fewest other genes, and
+    then the lowest number. Only NCBI's table decides this, never the data being pooled.
+    """
+
+    def __init__(self, links: pa.Table) -> None:
+        links = links.group_by(["gene", "cluster"]).aggregate([])
+        sharers = links.group_by("cluster").aggregate([([], "count_all")])
+        links = links.join(sharers, "cluster")
+        links = links.append_column("digits", pc.utf8_length(links["cluster"]))
+        best_last = [(name, "descending") for name in ("count_all", "digits", "cluster")]
+        links = links.sort_by([*best_last, ("gene", "ascending")])
+        genes, clusters = links["gene"].to_pylist(), links["cluster"].to_pylist()
+        self.of_gene: dict[str, str] = dict(zip(genes, clusters, strict=True))
+        self._members: dict[str, tuple[str, ...]] = {}
+        for gene, cluster in zip(genes, clusters, strict=True):
+            self._members[cluster] = (*self._members.get(cluster, ()), gene)
+
+    def genes_placed(self, cluster: str) -> list[str]:
+        """List the genes whose column this cluster is."""
+        return [gene for gene in self._members.get(cluster, ()) if self.of_gene[gene] == cluster]
+
+    def genes_meant(self, cluster: str) -> list[str]:
+        """List the genes that a probe of this cluster is taken to measure."""
+        return self.genes_placed(cluster) or list(self._members.get(cluster, ()))
+
+
+def _no_rows(columns: dict[int, str]) -> pa.Table:
+    return pa.table(dict.fromkeys(columns.values(), pa.array([], pa.string())))
+
+
+#: Stands in where a species' table cannot be had.
+NO_GENES = GeneInfo(_no_rows(_GENE_INFO))
+
+
+@dataclass(frozen=True)
+class GeneTables:
+    """All that mapping probes needs, for one species. A table that is not at hand is empty."""
+
+    organism: str
+    genes: GeneInfo
+    clusters: Clusters
+    #: The clusters of the accessions and clones that were asked about.
+    sequences: dict[str, list[str]]
+    #: Why a table could not be had, by the name of its field.
+    faults: dict[str, GeomeError]
+
+
+class GeneLibrary:
+    """Downloads and reads each of NCBI's tables when it is first wanted, and tries only once."""
+
+    def __init__(self, *, offline: bool) -> None:
+        self._offline = offline
+        self._outcomes: dict[str, Any] = {}
+        #: The files that were read.
+        self.origins: list[Origin] = []
+
+    def tables(self, organism: str, kinds: Iterable[str], sequences: Collection[str]) -> GeneTables:
+        """Gather the tables for these kinds of id, and for these accessions and clones."""
+        loaders: dict[str, Callable[[str], Any]] = {
+            "clusters": self._clusters,
+            "genes": self._genes,
+            "sequences": partial(self._sequences, sequences),
+        }
+        wanted = {"genes", *(name for kind in kinds for name in NEEDED[kind])}
+        found, faults = {}, {}
+        for name in filter(wanted.__contains__, loaders):
+            try:
+                found[name] = loaders[name](organism)
+            except GeomeError as error:
+                faults[name] = error
+        clusters = found.get("clusters") or Clusters(_no_rows(_GENE2UNIGENE))
+        genes = found.get("genes", NO_GENES)
+        return GeneTables(organism, genes, clusters, found.get("sequences", {}), faults)
+
+    def genes(self, organism: str) -> GeneInfo:
+        """Give a species' symbols, aliases and Ensembl ids, or else `NO_GENES`."""
+        try:
+            return self._genes(organism)
+        except GeomeError:
+            return NO_GENES
+
+    def clusters_of_any_species(self, genes: Collection[str]) -> list[str]:
+        """List the clusters of these Entrez ids."""
+        links = self._links()
+        listed = pc.is_in(links["gene"], pa.array(genes, pa.string()))
+        return links["cluster"].filter(listed).to_pylist()
+
+    def _genes(self, organism: str) -> GeneInfo:
+        _require_known(organism, "Symbols and Ensembl ids")
+        path = f"gene/DATA/GENE_INFO/Mammalia/{organism.replace(' ', '_')}.gene_info.gz"
+        return self._once(f"genes {organism}", lambda: GeneInfo(self._read(path, _GENE_INFO)))
+
+    def _links(self) -> pa.Table:
+        path = "gene/DATA/ARCHIVE/gene2unigene"
+        return self._once("links", lambda: self._read(path, _GENE2UNIGENE))
+
+    def _clusters(self, organism: str) -> Clusters:
+        """Give a species' clusters, or those of all species for one that is not known."""
+        prefix = f"{SPECIES[organism].unigene_prefix}." if organism in SPECIES else ""
+        links = self._links()
+        return self._once(
+            f"clusters {prefix}",
+            lambda: Clusters(links.filter(pc.starts_with(links["cluster"], prefix))),
+        )
+
+    def _sequences(self, keys: Collection[str], organism: str) -> dict[str, list[str]]:
+        _require_known(organism, "GenBank accessions and clones")
+        get = partial(unigene_build.get_index, organism, offline=self._offline)
+        clusters, origin = unigene_build.find_clusters(self._once(f"build {organism}", get), keys)
+        self.origins.append(origin)
+        return clusters
+
+    def _once(self, key: str, make: Callable[[], Any]) -> Any:
+        if key not in self._outcomes:
+            try:
+                self._outcomes[key] = make()
+            except GeomeError as error:
+                self._outcomes[key] = error
+        if isinstance(self._outcomes[key], GeomeError):
+            raise self._outcomes[key]
+        return self._outcomes[key]
+
+    def _read(self, path: str, columns: dict[int, str]) -> pa.Table:
+        table, origin = read_remote(
+            bulk_file(path),
+            lambda file: (_read_columns(file, columns), file.origin),
+            offline=self._offline,
+        )
+        self.origins.append(origin)
+        return table
+
+
+def _require_known(organism: str, what: str) -> None:
+    if organism not in SPECIES:
+        raise NoTableError(
+            f"{what} are resolved for human, mouse and rat, and the organism is "
+            f"{organism or 'not stated'}. Name the organism, or bring a mapping to Entrez ids."
+        )
+
+
+def _read_columns(file: SourceFile, columns: dict[int, str]) -> pa.Table:
+    with unzipped(file.path, file.name) as stream:
+        text = stream.read()
+    check_is_data(text[: 2**16], file.name)
+    if not (text.endswith(b"\n") or file.name.endswith(".gz")):
+        raise incomplete(file.name, "it stops in the middle of a line")
+    wanted = [f"f{at}" for at in columns]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(skip_rows=1, autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(delimiter="\t", quote_char=False),
+            pyarrow.csv.ConvertOptions(
+                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+            ),
+        )
+    except pa.ArrowException as error:
+        raise Damaged(f"{file.origin.address} is not the gene table that was expected.") from error
+    return table.rename_columns(list(columns.values()))
