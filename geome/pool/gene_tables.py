@@ -152,16 +152,21 @@ class GeneLibrary:
         #: The files that were read.
         self.origins: list[Origin] = []
 
-    def tables(self, organism: str, kinds: Iterable[str], sequences: Collection[str]) -> GeneTables:
-        """Gather the tables for these kinds of id, and for these accessions and clones."""
+    def tables(
+        self, organism: str, ids: str, kinds: Iterable[str], sequences: Collection[str]
+    ) -> GeneTables:
+        """Gather the tables that turn these kinds of id, and these sequences, into ``ids``."""
         loaders: dict[str, Callable[[str], Any]] = {
             "clusters": self._clusters,
             "genes": self._genes,
             "sequences": partial(self._sequences, sequences),
         }
-        wanted = {"genes", *(name for kind in kinds for name in NEEDED[kind])}
-        found, faults = {}, {}
-        for name in filter(wanted.__contains__, loaders):
+        wanted = [*NEEDED[ids], "genes", *(name for kind in kinds for name in NEEDED[kind])]
+        found: dict[str, Any] = {}
+        faults: dict[str, GeomeError] = {}
+        for name in dict.fromkeys(wanted):
+            if name != "genes" and faults.keys() & NEEDED[ids]:
+                break  # Nothing can be mapped, so no more is worth a download.
             try:
                 found[name] = loaders[name](organism)
             except GeomeError as error:

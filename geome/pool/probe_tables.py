@@ -229,7 +229,9 @@ class GeneFinder:
             for cell in set(column.cells)
             for sequence in column.pick(cell)
         }
-        tables = self._library.tables(organism, [ids, *(c.kind for c in evidence)], sequences)
+        tables = self._library.tables(
+            organism, ids, [column.kind for column in evidence], sequences
+        )
         return map_probes(evidence, ids, tables)
 
 

@@ -76,6 +76,17 @@ def describe(data: AnnData | PathLike) -> Description:
     ----------
     data
         A pooled AnnData, or the path of its .h5ad file.
+
+    Returns
+    -------
+    Description
+        Print it, or use its tables, such as ``studies``, ``labels`` and ``duplicates``.
+
+    Examples
+    --------
+    >>> import geome
+    >>> describe(geome.simulate(studies=2, samples=10, genes=100)).studies["samples"].tolist()
+    [10, 10]
     """
     adata = as_pooled(data)
     batches = adata.obs.groupby(["study", "platform"], sort=False)

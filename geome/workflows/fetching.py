@@ -65,6 +65,17 @@ def fetch(
         ``obs`` has ``study``, ``platform``, ``title``, ``source`` and the characteristics. ``var``
         has ``symbol`` and ``entrez``. ``uns["geome"]`` has ``sources``, ``decisions``
         and ``notes``.
+
+    Examples
+    --------
+    >>> import geome
+    >>> pooled = geome.fetch("GSE55235", "GSE55457")  # doctest: +SKIP
+
+    Data that are at hand need no network if they keep their own ids:
+
+    >>> studies = geome.simulate(studies=2, samples=5, genes=50, missing=0)
+    >>> geome.fetch(studies[:5], studies[5:], ids="native").shape
+    (10, 50)
     """
     options = FetchOptions(
         ids=ids,
@@ -84,9 +95,30 @@ def fetch(
 
 
 def read(path: PathLike, *, genes_in: str | None = None) -> AnnData:
-    """Read one file's samples x probes as submitted, with no log, mapping or averaging.
+    r"""Read one file's samples x probes as submitted, with no log, mapping or averaging.
 
-    A probe that the file repeats is repeated in ``var_names``. In a file of several platforms,
-    a sample has NaN for the probes of the others.
+    Parameters
+    ----------
+    path
+        Any file that `fetch` takes.
+    genes_in
+        "rows" or "columns", for a table that does not show which.
+
+    Returns
+    -------
+    AnnData
+        A probe that the file repeats is repeated in ``var_names``. In a file of several platforms,
+        a sample has NaN for the probes of the others. ``obs`` is as `fetch` gives it.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "lab.csv")
+    ...     _ = path.write_text("gene,s1,s2\nTP53,512.5,1024.5\nACTB,8000.5,9000.5\n")
+    ...     read(path).to_df()
+          TP53    ACTB
+    s1   512.5  8000.5
+    s2  1024.5  9000.5
     """
     return as_submitted(open_sources([path], genes_in=lambda _: genes_in or "", offline=False))

@@ -38,6 +38,11 @@ def simulate(
     seed
         The same seed gives the same data.
 
+    Returns
+    -------
+    AnnData
+        Samples x genes in log2, as `fetch` gives them.
+
     Examples
     --------
     >>> simulate(studies=2, samples=10, genes=100).shape
