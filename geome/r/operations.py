@@ -1,6 +1,7 @@
 """What the R functions ask for: each converts arguments, calls geome and converts the result."""
 
 import tempfile
+import uuid
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -8,20 +9,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
 import geome
-from geome.errors import GeomeError
+from geome.errors import GeomeError, name_some
+from geome.files import whole_file
 from geome.io.bioconductor import to_parts
 from geome.io.h5ad import as_pooled, write_pooled
 from geome.io.r_values import plain
 from geome.methods.gene_statistics import standardize_genes
+from geome.pool.labels import resolve_labels
 from geome.progress import log
-from geome.r import inputs, kept
-from geome.r.classifiers import NamedClassifier
-from geome.r.factors import Levels, as_factor
+from geome.r import conversion
+from geome.r.conversion import Levels, as_factor
 
-OPERATIONS: dict[str, Callable[..., Any]] = {"holds": kept.holds}
+OPERATIONS: dict[str, Callable[..., Any]] = {}
+#: The Python objects that R's results refer to, each until R lets go of its token.
+objects_by_token: dict[str, Any] = {}
+
+_DOTS_AN_INCH = 200
+_MOST_INCHES = 50
+_FIGURE_FORMATS = (".pdf", ".svg", ".png")
 
 
 def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,7 +37,23 @@ def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _call(function: Callable[..., Any], *arguments: Any, settings: Any, **fixed: Any) -> Any:
-    return function(*arguments, **inputs.keywords(function, settings), **fixed)
+    return function(*arguments, **conversion.keywords(function, settings), **fixed)
+
+
+def _token_for(value: Any) -> str:
+    """Hold an object for R, under a token that no other process has given."""
+    token = uuid.uuid4().hex
+    objects_by_token[token] = value
+    return token
+
+
+def _object_of(token: Any) -> Any:
+    return objects_by_token[plain(token)]
+
+
+@_operation
+def _holds(token: Any) -> bool:
+    return plain(token) in objects_by_token
 
 
 @_operation
@@ -40,7 +63,7 @@ def _version() -> str:
 
 @_operation
 def _fetch(data: list[Any], settings: Any) -> dict[str, Any]:
-    return to_parts(_call(geome.fetch, *inputs.sources(data), settings=settings))
+    return to_parts(_call(geome.fetch, *conversion.sources(data), settings=settings))
 
 
 @_operation
@@ -55,12 +78,12 @@ def _simulate(settings: Any) -> dict[str, Any]:
 
 @_operation
 def _write(data: list[Any], path: Any) -> None:
-    write_pooled(inputs.pooled(data), plain(path))
+    write_pooled(conversion.pooled(data), plain(path))
 
 
 @_operation
 def _describe(data: list[Any]) -> dict[str, Any]:
-    found = geome.describe(inputs.described(data))
+    found = geome.describe(conversion.described(data))
     return {field.name: getattr(found, field.name) for field in fields(found)} | {
         "text": repr(found)
     }
@@ -68,18 +91,18 @@ def _describe(data: list[Any]) -> dict[str, Any]:
 
 @_operation
 def _label(data: list[Any], settings: Any) -> pd.Series:
-    return _call(geome.label, inputs.described(data), settings=settings)
+    return _call(geome.label, conversion.described(data), settings=settings)
 
 
 def _analyse(function: Callable[..., Any], request: dict[str, Any]) -> tuple[Any, Levels]:
     """Run evaluate, sweep or train."""
-    settings = inputs.keywords(function, request["settings"])
-    adata = inputs.pooled(request["data"])
-    label, group = (inputs.by_sample(adata, request[role], role) for role in ("label", "group"))
+    settings = conversion.keywords(function, request["settings"])
+    adata = conversion.pooled(request["data"])
+    label, group = (conversion.by_sample(adata, request[role], role) for role in ("label", "group"))
     if group is not None:
         settings["group"] = group
     if request.get("method") is not None:
-        methods = inputs.methods(request["method"])
+        methods = conversion.methods(request["method"])
         settings["method"] = methods[0] if len(methods) == 1 else methods
     label = as_factor(adata, label)
     return function(adata, label, **settings), Levels.of(label)
@@ -87,7 +110,7 @@ def _analyse(function: Callable[..., Any], request: dict[str, Any]) -> tuple[Any
 
 def _tables(result: Any, names: str) -> dict[str, Any]:
     tables = {name: getattr(result, name) for name in names.split()}
-    return tables | {"metrics": result.metrics, "text": repr(result), "token": kept.keep(result)}
+    return tables | {"metrics": result.metrics, "text": repr(result), "token": _token_for(result)}
 
 
 @_operation
@@ -105,15 +128,31 @@ def _sweep(**request: Any) -> dict[str, Any]:
 
 @_operation
 def _save(token: Any, path: Any) -> None:
-    kept.get(token).save(plain(path))
+    _object_of(token).save(plain(path))
 
 
 @_operation
 def _figure(token: Any, name: Any, inches: Any, path: Any, settings: Any) -> Any:
-    from geome.r import figures
+    """Write a figure, or give its pixels. pyplot's windows would contend with R's."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
 
-    figure = figures.drawn(kept.get(token), plain(name), plain(inches), settings)
-    return figures.pixels(figure) if path is None else figures.save(figure, plain(path))
+    names, (width, height) = geome.plot.__all__, plain(inches)
+    if plain(name) not in names:
+        raise GeomeError(f"There is no figure {plain(name)!r}. Choose from: {', '.join(names)}.")
+    if not (1 <= width <= _MOST_INCHES and 1 <= height <= _MOST_INCHES):
+        raise GeomeError(f"A figure's width and height are in inches, from 1 to {_MOST_INCHES}.")
+    figure = Figure((width, height), _DOTS_AN_INCH, layout="constrained")
+    draw = getattr(geome.plot, plain(name))
+    _call(draw, _object_of(token), settings=settings, ax=figure.add_subplot())
+    if path is None:
+        content, size = FigureCanvasAgg(figure).print_to_buffer()
+        return {"bytes": content, "size": size}
+    if Path(plain(path)).suffix.lower() not in _FIGURE_FORMATS:
+        endings = ", ".join(_FIGURE_FORMATS)
+        raise GeomeError(f"Cannot write {plain(path)}: end its name in one of {endings}.")
+    with whole_file(plain(path)) as draft:
+        return figure.savefig(draft)
 
 
 @_operation
@@ -138,7 +177,7 @@ def _described(model: Any, levels: Levels) -> dict[str, Any]:
         "provenance": model.provenance,
         "text": repr(model),
         "file": content,
-        "token": kept.keep(model),
+        "token": _token_for(model),
     }
 
 
@@ -146,64 +185,83 @@ def _described(model: Any, levels: Levels) -> dict[str, Any]:
 def _restore(file: memoryview) -> str:
     with tempfile.TemporaryDirectory(prefix="geome-") as folder:
         Path(folder, "model").write_bytes(file)
-        return kept.keep(geome.load(Path(folder, "model")))
+        return _token_for(geome.load(Path(folder, "model")))
 
 
 @_operation
 def _signature(token: Any) -> pd.DataFrame:
-    return kept.get(token).signature.reset_index(names="gene")
+    return _object_of(token).signature.reset_index(names="gene")
 
 
 @_operation
 def _training(token: Any, genes: pd.Series) -> dict[str, Any]:
-    model = kept.get(token)
+    model = _object_of(token)
     training, columns = model.training, model.genes.index.get_indexer(genes)
     values = training.values[:, columns]
     return {"values": values, "codes": training.codes, "batches": training.batches}
 
 
-def _values(data: list[Any], ids: str | None) -> AnnData:
-    """Give the data in log2 with these ids or, where `ids` is empty, as it is."""
-    if ids != "":
-        return inputs.pooled(data, ids)
-    adata, *others = inputs.sources(data)
-    if others or not isinstance(adata, AnnData):
-        raise GeomeError("A fit to values as they are takes one object or matrix.")
-    return adata
+@_operation
+def _predict(token: Any, data: list[Any], classes: pd.Series, ids: Any) -> pd.DataFrame:
+    model = _object_of(token)
+    calls = model.predict(conversion.pooled(data, plain(ids)))
+    return Levels.of(classes).in_table(calls, model.classes)
 
 
 @_operation
-def _fit(data: list[Any], label: Any, method: Any, settings: Any, ids: Any) -> dict[str, Any]:
-    estimator = inputs.estimator(plain(method), settings)
-    adata = _values(data, plain(ids))
-    label = as_factor(adata, inputs.by_sample(adata, label, "label"))
-    fit, labels = NamedClassifier.fit(estimator, adata, label)
-    if "study" in adata.obs and adata.obs["study"].nunique() > 1:
+def _fit(data: list[Any], label: Any, method: Any, settings: Any) -> dict[str, Any]:
+    """Fit one of the scikit-learn estimators. R holds the names of its columns."""
+    estimator, given = conversion.estimator(plain(method), settings), conversion.pooled(data)
+    adata = as_pooled(given)
+    label = as_factor(adata, conversion.by_sample(adata, label, "label"))
+    labels, levels = resolve_labels(adata, label), Levels.of(label)
+    known, classes = labels.notna().to_numpy(), labels.cat.categories
+    estimator.fit(np.asarray(adata.X)[known], labels[known].to_numpy(str))
+    if adata.obs["study"].nunique() > 1:
         log.warning("This fit does not adjust for the studies that the data has. geome_train does.")
-    levels = Levels.of(label)
+    used = getattr(estimator, "signatures_", pd.DataFrame({"gene": estimator.selected_genes_}))
+    genes = pd.DataFrame(adata.var).filter(["symbol"]).iloc[used["gene"]]
     return {
         "method": plain(method),
-        "classes": pd.Series(levels.factor(fit.classes, fit.classes)),
-        "ids": "" if plain(ids) == "" else adata.uns["geome"]["ids"],
+        "classes": pd.Series(levels.factor(classes, classes)),
+        "ids": adata.uns["geome"]["ids"],
         "n_genes": adata.n_vars,
         "settings": estimator.get_params(),
         "tuned": getattr(estimator, "best_params_", None),
-        "labels": pd.Series(levels.factor(labels, fit.classes), labels.index),
-        "coefficients": fit.coefficients(),
-        "training": to_parts(adata),
-        "token": kept.keep(fit),
+        "labels": pd.Series(levels.factor(labels, classes), labels.index),
+        "coefficients": genes.reset_index(names="gene").join(used.drop(columns="gene")),
+        "training": to_parts(given),
+        "token": _token_for(estimator),
     }
 
 
 @_operation
-def _predict(token: Any, data: list[Any], classes: pd.Series, ids: Any) -> pd.DataFrame:
-    fitted = kept.get(token)
-    return Levels.of(classes).in_table(fitted.predict(_values(data, plain(ids))), fitted.classes)
+def _decide(
+    token: Any, data: list[Any], classes: pd.Series, ids: Any, genes: pd.Series
+) -> pd.DataFrame:
+    """Give an estimator's calls, and its decision values as a score for each class."""
+    estimator, new = _object_of(token), as_pooled(conversion.pooled(data, plain(ids)))
+    used = genes.iloc[estimator.selected_genes_]
+    if len(absent := used[~used.isin(new.var_names)]):
+        raise GeomeError(
+            f"The new data lacks {len(absent):,} of the fit's {len(used):,} genes: "
+            f"{name_some(absent, 3)}. Its rows are {name_some(new.var_names, 3)}. Genes go in "
+            "rows. To call samples from another platform, use geome_train."
+        )
+    values = new.to_df().reindex(columns=genes).to_numpy()
+    decisions, levels = estimator.decision_function(values), Levels.of(classes)
+    scores = np.c_[-decisions, decisions] if decisions.ndim == 1 else decisions
+    # The estimator has sorted its classes, and R has them in the order of the labels' levels.
+    spelled = levels.factor(estimator.classes_, estimator.classes_)
+    table = pd.DataFrame(scores, new.obs_names, estimator.classes_).iloc[:, spelled.argsort()]
+    table = table.add_prefix("score_")
+    table.insert(0, "predicted", spelled[scores.argmax(axis=1)])
+    return table
 
 
 @_operation
 def _knnd(data: list[Any], noise: Any, standardize: Any) -> dict[str, Any]:
-    adata = as_pooled(_values(data, None if plain(standardize) else ""))
+    adata = as_pooled(conversion.pooled(data))
     values = standardize_genes(np.asarray(adata.X)) if plain(standardize) else adata.X
     return {"distances": geome.knnd(values, plain(noise)), "samples": adata.obs_names}
 

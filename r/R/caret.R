@@ -37,7 +37,7 @@ geome_caret <- function(method = c("me", "mama"), parameters = NULL) {
     fit = function(x, y, wts, param, lev, last, classProbs, ...) {
       if (!is.null(wts)) refuse("ME and MAMA take no case weights: they weight classes equally.")
       settings <- c(as.list(param[parameters]), given(...))
-      fit_classifier(method, as_sources(genes_by_samples(x)), unname(y), settings, as_is = TRUE)
+      fit_classifier(method, genes_by_samples(x), unname(y), settings, as_is = TRUE)
     },
     predict = function(modelFit, newdata, submodels = NULL) {
       unname(predict.geome_fit(modelFit, genes_by_samples(newdata), "class"))

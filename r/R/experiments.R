@@ -15,6 +15,16 @@ as_sources <- function(x, name = "") {
   Reduce(c, Map(as_sources, x, ifelse(nzchar(labels), labels, name)), list())
 }
 
+# Python takes what says that it was fetched as it is: neither logged nor mapped.
+as_they_are <- function(x) {
+  sources <- as_sources(x)
+  if (length(sources) != 1 || !is.list(sources[[1]])) {
+    refuse("To use values as they are, give one object or matrix.")
+  }
+  sources[[1]]$record <- list(ids = "native")
+  sources
+}
+
 as_parts <- function(x, name = "") {
   found <- if (!is_experiment(x)) {
     list(values = x)

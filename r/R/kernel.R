@@ -20,7 +20,8 @@
 #' kernlab::ksvm(kernlab::as.kernelMatrix(ncol(kernel) * kernel), factor(study$label))
 #' @export
 geome_knnd <- function(data, noise, standardize = TRUE) {
-  reply <- ask("knnd", data = as_sources(data), noise = noise, standardize = isTRUE(standardize))
+  sources <- if (isTRUE(standardize)) as_sources(data) else as_they_are(data)
+  reply <- ask("knnd", data = sources, noise = noise, standardize = isTRUE(standardize))
   dimnames(reply$distances) <- list(reply$samples, reply$samples)
   structure(stats::as.dist(reply$distances), method = "kNND", call = NULL)
 }

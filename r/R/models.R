@@ -55,7 +55,7 @@ as_model <- function(reply) as_result(reply, c("geome_model", "geome_fit", "geom
 geome_me <- function(data, label, genes = NULL, noise = NULL, g = NULL, C = NULL, tune = NULL,
                      ...) {
   settings <- given(genes = genes, noise = noise, g = g, C = C, tune = tune, ...)
-  fit_classifier("me", as_sources(data), label, settings)
+  fit_classifier("me", data, label, settings)
 }
 
 #' @rdname geome_me
@@ -63,32 +63,27 @@ geome_me <- function(data, label, genes = NULL, noise = NULL, g = NULL, C = NULL
 geome_mama <- function(data, label, n_signatures = NULL, ...) {
   settings <- given(n_signatures = n_signatures, ...)
   as_is <- any(c("scale", "sd_threshold") %in% names(settings))
-  fit_classifier("mama", as_sources(data), label, settings, as_is)
+  fit_classifier("mama", data, label, settings, as_is)
 }
 
-fit_classifier <- function(method, sources, label, settings, as_is = FALSE) {
-  reply <- ask_to_fit(method, sources, label, settings, as_is)
+fit_classifier <- function(method, data, label, settings, as_is = FALSE) {
+  reply <- ask_to_fit(method, if (as_is) as_they_are(data) else as_sources(data), label, settings)
+  # A fit with no kind of ids takes new data as it is, too.
+  if (as_is) reply$ids <- ""
   as_result(reply, c("geome_classifier", "geome_fit"))
 }
 
-ask_to_fit <- function(method, sources, label, settings, as_is) {
-  ask(
-    "fit",
-    data = sources, label = as_labels(label), method = method, settings = settings,
-    ids = if (as_is) ""
-  )
+ask_to_fit <- function(method, sources, label, settings) {
+  ask("fit", data = sources, label = as_labels(label), method = method, settings = settings)
 }
 
 # A fit holds what it takes to make its Python object again, in this or another R process.
 fit_token <- function(fit) {
   token_of(fit, function() {
     if (inherits(fit, "geome_model")) return(ask("restore", file = fit$file))
-    training <- training_source(fit)
-    ask_to_fit(fit$method, training, fit$labels, fit$settings, as_is = TRUE)$token
+    ask_to_fit(fit$method, as_they_are(values_of(fit$training)), fit$labels, fit$settings)$token
   })
 }
-
-training_source <- function(fit) as_sources(values_of(fit$training))
 
 #' Call new samples
 #'
@@ -112,12 +107,16 @@ predict.geome_fit <- function(object, newdata, type = c("table", "class", "prob"
   if (type == "prob" && !inherits(object, "geome_model")) {
     refuse("This fit has scores alone. For calibrated probabilities, use geome_train.")
   }
-  sources <- as_sources(newdata)
+  sources <- if (nzchar(object$ids)) as_sources(newdata) else as_they_are(newdata)
   for (parts in Filter(is.list, sources)) check_unnamed_rows(parts, object)
-  calls <- ask(
-    "predict",
-    token = fit_token(object), data = sources, classes = object$classes, ids = object$ids
-  )
+  request <- function(operation, ...) {
+    ask(operation, token = fit_token(object), data = sources, classes = object$classes, ...)
+  }
+  calls <- if (inherits(object, "geome_model")) {
+    request("predict", ids = object$ids)
+  } else {
+    request("decide", ids = first_text(object$ids, "native"), genes = object$training$features)
+  }
   by_class <- function(prefix) {
     stats::setNames(calls[startsWith(names(calls), prefix)], as.character(object$classes))
   }

@@ -95,3 +95,18 @@ def test_model_files_saved_fits_and_a_cluster(run_r, tmp_path):
     pd.testing.assert_frame_equal(
         geome.load(tmp_path / "r.geome").predict(new), model.predict(new), check_exact=True
     )
+
+
+def test_objects_that_the_first_release_saved_still_work(run_r):
+    run_r(
+        """
+        saved <- readRDS(Sys.getenv("STORED"))
+        calls <- lapply(saved$fits, predict, saved$new)
+        stopifnot(
+          isTRUE(all.equal(calls[c("me", "mama")], saved$calls[c("me", "mama")], tolerance = 1e-3)),
+          sum(calls$model$predicted != saved$calls$model$predicted) <= 1
+        )
+        for (x in c(saved$fits, saved["evaluation"])) print(summary(plot(x)))
+        """,
+        STORED=Path(__file__).with_name("stored") / "release-0.1.0.rds",
+    )
