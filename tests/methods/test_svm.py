@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
 from geome import GeomeError
-from geome.methods import kernels
+from geome.methods import kernels, svm
 from geome.methods.kernels import KERNELS
 from geome.methods.svm import C_GRID, NOISE_GRID, fold_decisions, parameter_grid
 
@@ -126,3 +126,16 @@ def test_threads_and_the_size_of_a_stack_change_nothing(x, monkeypatch):
 def test_refuses_bad_settings(x, settings, cause):
     with pytest.raises(GeomeError, match=cause):
         decide(x, **settings)
+
+
+def test_tuning_weighs_the_classes_equally(monkeypatch):
+    codes = np.repeat([0, 1], [16, 4])
+    # One gene calls the large class always. Two find all of the small one, and make more errors.
+    by_count = np.array([np.zeros(20, int), np.arange(20) >= 10])
+
+    def calls(x, codes, test, **settings):
+        return by_count[:, None, None, None, test]
+
+    monkeypatch.setattr(svm, "_calls", calls)
+    start = svm.Setting([1, 2], 0.0, 1.0, 1.0)
+    assert svm.tune(np.zeros((20, 2)), codes, kernel="linear", start=start).counts == [2]

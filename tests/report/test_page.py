@@ -93,6 +93,28 @@ def test_noise_is_not_called_a_success(simulate):
     assert "do not show that the classifier does better" in result._repr_html_()
 
 
+def test_a_classifier_is_not_praised_for_what_the_study_alone_tells(simulate):
+    pooled = simulate(studies=2, samples=60, effect=1)
+    obs = pooled.obs
+    usual = (obs["label"] == "case") == (obs["study"] == "simulated-1")
+    rare = obs.groupby(["study", "label"], observed=True).cumcount() < 2
+    result = geome.evaluate(pooled[usual | rare], "label", method="linear", cv=3)
+    assert 0.5 < result.metrics["interval"][0] < result.metrics["study_alone"]
+    assert "not clearly better than knowing" in result._repr_html_()
+
+
+def test_a_source_is_named_without_its_folders(simulate, report_of, tmp_path):
+    pooled, file = simulate(studies=1), tmp_path / "private-folder" / "values.csv"
+    file.parent.mkdir()
+    pooled.to_df().T.to_csv(file)
+    result = geome.evaluate(
+        geome.fetch(file, ids="native", genes_in="rows"), pooled.obs["label"], method="linear"
+    )
+    page = Page(report_of(result))
+    assert "values.csv" in page.within("dt")
+    assert "private-folder" not in page.text
+
+
 def test_methods_can_be_cited_and_repeated(evaluation, report_of):
     page = Page(report_of(evaluation))
     assert page.within("pre") == [evaluation.run["command"]]
@@ -110,6 +132,9 @@ def test_a_sweep_leads_with_the_corrected_accuracy(sweep, report_of):
     assert {"Accuracy against gene count", "Each study by itself"} <= set(page.within("h3"))
     heads = page.within("span")
     assert heads.count("Best (optimistic)") == heads.count("Corrected") == 2
+    corrected, low, high, best = map(percent, sweep.summary.iloc[0, [1, 2, 3, 0]])
+    assert corrected != best
+    assert f"linear kernel {corrected} {low} to {high} {best}" in page.text
     assert "on a new study" not in page.text
     assert "after adjustment" not in page.text
 

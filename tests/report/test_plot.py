@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
 from matplotlib.figure import Figure
+from scipy.stats import zscore
 from sklearn.decomposition import PCA
 
 import geome
@@ -102,6 +103,25 @@ def test_the_area_under_the_roc_curves_is_the_reported_auc(cv, classes, simulate
     result = geome.evaluate(simulate(classes=classes, effect=0.5), "label", method="linear", cv=cv)
     areas = [curve.mean() for curve in result._report.roc_curves.values()]
     assert np.mean(areas) == pytest.approx(result.metrics["auc"], abs=1e-3)
+
+
+def test_each_row_of_the_heat_map_has_its_own_genes_name(simulate):
+    pooled = simulate(studies=1, missing=0)
+    pooled.var["symbol"] = pooled.var_names
+    pooled = pooled[np.argsort(pooled.obs["label"].to_numpy(str), kind="stable")]
+    ax = drawn("heat_map", geome.evaluate(pooled, "label", method="linear"), adjusted=False)
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    expected = zscore(pooled.to_df().apply(zscore, axis=1, raw=True)[names].to_numpy()).T
+    np.testing.assert_allclose(ax.images[0].get_array(), expected, atol=1e-6)
+
+
+def test_the_held_out_profile_is_mamas_wherever_it_stands(evaluation, simulate):
+    alone = geome.evaluate(simulate(effect=0.7), "label", method="mama")
+    votes = evaluation._report.mama_votes(held_out=True)
+    np.testing.assert_allclose(votes, alone._report.mama_votes(held_out=True))
+    assert evaluation.data.classes[votes.argmax(axis=1)].tolist() == list(
+        alone.predictions.predicted
+    )
 
 
 def test_calibration_counts_the_classes_equally():

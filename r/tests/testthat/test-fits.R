@@ -42,6 +42,16 @@ test_that("genes are matched by name, and one sample can be called", {
   expect_error(predict(geome_train(unnamed, study$label), unnamed[-1, ]), "149 rows with no names")
 })
 
+test_that("values that are to stay as they are do not get logged", {
+  study <- small_pool(studies = 1, missing = 0)
+  raw <- 2^exprs_of(study)
+  expect_equal(c(geome_knnd(raw, noise = 0, standardize = FALSE)), c(stats::dist(t(raw)))^2)
+  fit <- geome_mama(raw, study$label, scale = "log")
+  expect_identical(fit$training$values, unname(raw))
+  expect_identical(as.character(predict(fit, raw, type = "class")), as.character(study$label))
+  expect_error(predict(fit, list(raw, raw)), "one object or matrix")
+})
+
 test_that("a fit outlives its Python object", {
   study <- small_pool(studies = 1)
   study$label[1] <- NA
