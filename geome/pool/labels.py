@@ -6,14 +6,15 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import combinations, compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
 from geome.errors import GeomeError, name_some
-from geome.files import PathLike, local_path, unquote_formula
+from geome.files import PathLike, decode_text, local_path, unquote_formula, unzipped
 from geome.io.axes import SAMPLE_COLUMN, plain_name
 from geome.io.missing import NO_CLASS
 from geome.io.table import read_sheet
@@ -31,6 +32,17 @@ _COLUMN_OF_ROLE = {
     ),
     "group": re.compile(r"(group|patient|subject|donor|individual|participant|pair)(id|number)?"),
 }
+_SDRF_TRAIT = re.compile(r"(?i)(characteristics|factor ?value) ?\[(.*)\]")
+_DYE = r"(?i)biotin|cy\d|alexa"
+_MOST_CLS_BYTES = 10_000_000
+#: What instruments and pipelines add to a sample's name.
+_FILE_ENDING = re.compile(
+    r"(?i)(_S\d+(_L\d{3})?_R[12]_001|[._]?Aligned\..*out|[._](sorted|dedup|markdup|grn))*"
+    r"(\.(cel|chp|gpr|idat|[bs]am|cram|f(ast)?q|txt|[ct]sv|counts?|sf|gz))+$"
+)
+_GENOTYPE = re.compile(
+    r"\b(wt|wild.?type|het(ero\w*)?|homo\w*|flox\w*|fl|ko|mut(ant)?|present|genotypes?)\b|[+-]/[+-]"
+)
 
 
 def resolve_labels(adata: AnnData, label: Labels, *, role: str = "label") -> pd.Series:
@@ -91,43 +103,104 @@ def _keyed_by_sample(adata: AnnData, label: Labels, role: str) -> tuple[str, pd.
             f"The {role} {label!r} is neither a file nor a column of the data. "
             f"The columns are: {name_some(adata.obs.columns, 30) or 'none'}."
         )
+    if Path(label).suffix.lower() == ".cls":
+        return str(label), _read_cls(Path(label), pd.DataFrame(adata.obs))
     return str(label), _read_label_sheet(Path(label), adata.obs_names, role)
 
 
 def _read_label_sheet(path: Path, samples: pd.Index, role: str) -> pd.Series:
     sheet = read_sheet(path).map(unquote_formula)
     ids = _id_column(path, sheet, samples)
-    column = _role_column(path, sheet.drop(columns=ids), role)
-    given = pd.Series(sheet[column].to_numpy(), index=sheet[ids].to_numpy(), dtype=object)
+    others = sheet.drop(columns=ids)
+    column = _role_column(path, _sdrf_traits(others, role) if _is_sdrf(sheet) else others, role)
+    given = pd.Series(sheet[column].to_numpy(), sheet[ids].to_numpy(), dtype=object, name=column)
     # If the sheet has no header, that was its first sample.
-    if _loose_id(ids) in map(_loose_id, samples):
+    if match_ids([ids, *given.index], samples)[0] is not None:
         return pd.concat([pd.Series({ids: unquote_formula(column)}, dtype=object), given])
     return given
 
 
+def _is_sdrf(sheet: pd.DataFrame) -> bool:
+    """Tell MAGE-TAB's table of samples."""
+    return any(_SDRF_TRAIT.fullmatch(name) for name in sheet)
+
+
+def _sdrf_traits(sheet: pd.DataFrame, role: str) -> pd.DataFrame:
+    """Keep the columns that may be meant. In MAGE-TAB the column "Label" holds the dye."""
+    own = [
+        name
+        for name in sheet
+        if re.fullmatch(rf"(?i){role}(\.\d+)?", name) and not sheet[name].str.match(_DYE).any()
+    ]
+    traits = [name for name in sheet if _SDRF_TRAIT.fullmatch(name)]
+    factors = [name for name in traits if name.casefold().startswith("factor") and role == "label"]
+    varied = [name for name in factors if sheet[name].nunique() > 1]
+    return sheet[own or varied or factors or traits]
+
+
+def _read_cls(path: Path, obs: pd.DataFrame) -> pd.Series:
+    """Read a CLS file. It names no samples, and follows the columns of its GCT file."""
+    file = local_path(path)
+    with unzipped(file, str(path)) as stream:
+        text = decode_text(stream.read(_MOST_CLS_BYTES))
+    sizes, names, *rest = [line for line in text.splitlines() if line.strip(" \t,")] + ["", ""]
+    if not (stated := re.match(r"\s*(\d{1,9})[\s,]+\d", sizes)) or names.lstrip()[:1] != "#":
+        raise GeomeError(
+            f"{path} is not a CLS file of classes. Its three lines are: the numbers of samples and "
+            "of classes and 1; # and the classes' names; and each sample's class."
+        )
+    classes, cells = _cls_words(names.lstrip("# \t")), [c for r in rest for c in _cls_words(r)]
+    used = list(dict.fromkeys(cells))
+    if not {cell.casefold() for cell in used} <= {name.casefold() for name in classes}:
+        # GenePattern counts the names from 0, and GSEA gives them out in the order of first use.
+        is_counted = all(cell.isdecimal() and int(cell) < len(classes) for cell in used)
+        if len(used) != len(classes) or (is_counted and used != sorted(used, key=int)):
+            raise GeomeError(
+                f"{path}: cannot tell which of {name_some(classes)} each of {name_some(used)} "
+                "stands for. Write the classes' names in the third line."
+            )
+        cells = [classes[used.index(cell)] for cell in cells]
+    study = obs.index[obs["study"] == file.name.rpartition(".")[0]] if "study" in obs else []
+    samples = study if len(study) else obs.index
+    if not len(cells) == int(stated[1]) == len(samples):
+        raise GeomeError(
+            f"{path} states {stated[1]} samples and lists {len(cells)}, and the data has "
+            f"{len(samples)}. A CLS file goes by position, so these must agree. Name it as its "
+            "study is named, or use a sheet of sample ids and labels."
+        )
+    return pd.Series(cells, index=samples, dtype=object)
+
+
+def _cls_words(line: str) -> list[str]:
+    return [word.strip() for word in line.split("\t" if "\t" in line.strip() else None) if word]
+
+
 def _id_column(path: Path, sheet: pd.DataFrame, samples: pd.Index) -> str:
     """Find the column that holds the data's ids. Row numbers can pass for samples 1, 2, 3."""
-    known = set(map(_loose_id, samples))
-    counts = {name: len(known.intersection(map(_loose_id, [name, *sheet[name]]))) for name in sheet}
+    matches = {name: match_ids([name, *sheet[name]], samples) for name in sheet}
+    counts = {name: len(set(found) - {None}) for name, found in matches.items()}
     found = [name for name, count in counts.items() if count > 0.6 * max(counts.values())]
     if not found:
         raise _no_match(str(path), sheet.iloc[:, 0], samples)
     named = [name for name in found if SAMPLE_COLUMN.fullmatch(plain_name(name))]
     found = named or [name for name in found if plain_name(name) == "id"] or found
     found = [name for name in found if name] or found
-    if any(not sheet[name].equals(sheet[found[0]]) for name in found):
+    best = max(found, key=counts.__getitem__)
+    rows = zip(*(matches[name] for name in found), strict=True)
+    if any(len(set(row) - {None}) > 1 for row in rows):
         raise GeomeError(
             f"{path}: the sample ids could be in any of {name_some(found)}. "
             "Name one column, and only one, sample."
         )
-    return found[0]
+    return best
 
 
 def _role_column(path: Path, sheet: pd.DataFrame, role: str) -> str:
     names = list(sheet.columns)
 
     def fitting(wanted: str) -> list[str]:
-        return [name for name in names if _COLUMN_OF_ROLE[wanted].fullmatch(plain_name(name))]
+        meanings = (plain_name(_SDRF_TRAIT.sub(r"\2", name)) for name in names)
+        return list(compress(names, map(_COLUMN_OF_ROLE[wanted].fullmatch, meanings)))
 
     exact = [name for name in names if re.fullmatch(r"label(\.\d+)?", name.casefold())]
     rest = [name for name in names if name not in fitting("group" if role == "label" else "label")]
@@ -145,7 +218,7 @@ def _role_column(path: Path, sheet: pd.DataFrame, role: str) -> str:
 
 def _align(given: pd.Series, samples: pd.Index, source: str, role: str) -> pd.Series:
     """Put each value beside its sample, and refuse a sample that is given two."""
-    keys = _match_ids(given.index, samples)
+    keys = pd.Index(match_ids(given.index, samples), dtype=object)
     if keys.isna().all():
         raise _no_match(source, given.index, samples)
     classes = as_classes(given.set_axis(keys)[keys.notna()]).dropna()
@@ -156,6 +229,9 @@ def _align(given: pd.Series, samples: pd.Index, source: str, role: str) -> pd.Se
         raise GeomeError(
             f"{source} gives a sample more than one {role}: {name_some(conflicts)}. Keep one."
         )
+    pairs = zip(given.index, keys, strict=True)
+    if changed := [f"{a} is {b}" for a, b in pairs if b and _loose_id(a) != _loose_id(b)]:
+        log.info(f"{source} writes some ids otherwise than the data: {name_some(changed, 2)}")
     absent, unknown = samples.difference(keys.dropna()), given.index[keys.isna()]
     if len(absent) and len(unknown):  # Together they suggest a slip of the hand.
         log.warning(
@@ -165,18 +241,80 @@ def _align(given: pd.Series, samples: pd.Index, source: str, role: str) -> pd.Se
     return classes.reindex(samples)
 
 
-def _match_ids(given: pd.Index, samples: pd.Index) -> pd.Index:
-    """Find each id among the samples: as it is, or else loosely if that leaves no doubt."""
-    exact = set(samples)
-    counts = Counter(map(_loose_id, samples))
-    loose = {key: sample for sample in samples if counts[key := _loose_id(sample)] == 1}
-    found = [name if name in exact else loose.get(_loose_id(name)) for name in given]
-    return pd.Index(found, dtype=object)
+def match_ids(given: Sequence[object], samples: Sequence[str]) -> list[str | None]:
+    """Find each id among the samples: as it is, or else as a program changed it, if in no doubt.
+
+    >>> match_ids(["7", "1-a", "b", "GSM5", "c"], ["007", "X1.a", "run/B.bam", "GSM5_x", "d"])
+    ['007', 'X1.a', 'run/B.bam', 'GSM5_x', None]
+    """
+    exact, loose = set(samples), _by_key(samples, _loose_id)
+    texts = [cell_text(name) for name in given]
+    pairs = {
+        text: str(name) if name in exact else loose.get(_loose_id(text))
+        for name, text in zip(given, texts, strict=True)
+    }
+    found = {text: sample for text, sample in pairs.items() if sample is not None}
+    names = [text for text in pairs if text]
+    for key in (_as_r_names, _file_stem, _accession):
+        if len(found) in (len(names), len(exact)):
+            break
+        free, theirs = exact - set(found.values()), _by_key(samples, key)
+        for shared, name in _by_key(names, key).items():
+            sample = theirs.get(shared, "")
+            # R makes "CD4." of both "CD4+" and "CD4-", but never one of the other.
+            if name not in found and sample in free and {name[-1:], sample[-1:]} != {"+", "-"}:
+                found[name] = sample
+    if not found:
+        found = _with_common_affix(names, samples) or {
+            name: sample for sample, name in _with_common_affix(samples, names).items()
+        }
+    return [
+        str(name) if name in exact else found.get(text)
+        for name, text in zip(given, texts, strict=True)
+    ]
+
+
+def _by_key(names: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:
+    """Give the names that have a key to themselves."""
+    keys = {name: key(name) for name in names}
+    counts = Counter(keys.values())
+    return {found: name for name, found in keys.items() if found and counts[found] == 1}
 
 
 def _loose_id(name: object) -> str:
     """Look past letter case, and the leading zeros that a spreadsheet drops."""
     return re.sub(r"^0+(?=\d+$)", "", cell_text(name).casefold())
+
+
+def _as_r_names(name: str) -> str:
+    """Look past what R does to a name: dots for other marks, and X before a digit."""
+    return _loose_id(re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]+", ".", _loose_id(name))))
+
+
+def _file_stem(name: str) -> str:
+    is_file = _FILE_ENDING.search(name)
+    return _as_r_names(_FILE_ENDING.sub("", re.split(r"[/\\]", name)[-1]) if is_file else name)
+
+
+def _accession(name: str) -> str:
+    found = set(re.findall(r"(?<![a-z])(?:gsm|[sed]r[rsx])\d+", name.casefold()))
+    return found.pop() if len(found) == 1 else ""
+
+
+def _with_common_affix(short: Sequence[str], long: Sequence[str]) -> dict[str, str]:
+    """Pair ids with longer ones that all add the same words, as in "P1.AVG_Signal"."""
+    # A bare number is part of too many ids.
+    wanted = {key: name for key, name in _by_key(short, _as_r_names).items() if not key.isdecimal()}
+    by_affix: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for name in long:
+        words = _as_r_names(name).split(".")[:20]
+        for start, end in combinations(range(len(words) + 1), 2):
+            if (part := ".".join(words[start:end])) in wanted:
+                by_affix[".".join(words[:start]), ".".join(words[end:])][wanted[part]] = name
+    pairs = max(by_affix.values(), key=len, default={})
+    # With P1_tumour and P1_normal, P1 is a patient and no sample.
+    rivals = {name for some in by_affix.values() for name in some.values()} - set(pairs.values())
+    return pairs if len(pairs) > 1 and not rivals else {}
 
 
 def _no_match(source: str, given: Iterable[object], samples: pd.Index) -> GeomeError:
@@ -193,7 +331,8 @@ def cell_text(cell: object) -> str:
     ('normal tissue', '1', '1', '')
     """
     text = "" if pd.isna(cell) is True else unicodedata.normalize("NFC", str(cell))
-    return re.sub(r"^([+-]?\d+)[.,]0+$", r"\1", " ".join(text.split()))
+    # Three zeros may be thousands.
+    return re.sub(r"^([+-]?\d+)[.,](?!000$)0+$", r"\1", " ".join(text.split()))
 
 
 def as_classes(cells: pd.Series) -> pd.Series:
@@ -208,14 +347,27 @@ def as_classes(cells: pd.Series) -> pd.Series:
         spellings[_meaning(text)].append(text)
     names: dict[str, str] = {}
     for meaning, forms in spellings.items():
-        # Beside "+", a dash means negative.
-        if NO_CLASS.fullmatch(meaning) and not (meaning == "-" and "+" in spellings):
+        if NO_CLASS.fullmatch(meaning) and not _is_class_here(forms[0], spellings, cells.name):
             continue
         names |= dict.fromkeys(forms, forms[0])
         if len(forms) > 1:
             log.warning(f"Read {', '.join(map(repr, forms[1:]))} as {forms[0]!r}")
     classes = [names.get(text) for text in texts]
     return pd.Series(pd.Categorical(classes, _in_order(cells, names)), index=cells.index)
+
+
+def _is_class_here(text: str, meanings: Iterable[str], column: object) -> bool:
+    """Tell where a word for "unknown" is an answer: a dash beside "+", and null as a genotype."""
+    others = [meaning for meaning in meanings if not NO_CLASS.fullmatch(meaning)]
+    if _meaning(text) != "null":
+        return text == "-" and "+" in others
+    if _GENOTYPE.search(" ".join([*others, str(column).casefold().replace("_", " ")])):
+        return True
+    # A database writes NULL for a gap. In lower case, it is the other class if there is but one.
+    if len(others) == 1 and text != "NULL":
+        return True
+    log.warning(f"Read {text!r} as no label. If it is a class, give it another name")
+    return False
 
 
 def _meaning(text: str) -> str:

@@ -15,6 +15,9 @@ from geome.pool.labels import cell_text, find_column
 #: These name a sample and do not describe it: a file called "tumours" holds normals too.
 NAMING_COLUMNS = ("sample id", "study", "platform")
 
+_FREE_TEXT = ["title", "source", "description", *NAMING_COLUMNS]
+_NEXT_TRAIT = re.compile(r" ?[,;] ?([^\W\d_][^,;:]{0,40}?) ?: ?")
+
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 _LITERAL = r""""[^"]*"|“[^”]*”|(?<!\w)'[^']*'(?!\w)|(?<![^\s:])/\S.*?/(?!\S)"""
 _OPERATOR = re.compile(rf"{_LITERAL}|(\||(?<!\S)(?:or|and|but|not)(?!\S))", re.IGNORECASE)
@@ -37,9 +40,24 @@ class Term:
 
 
 def description_cells(obs: pd.DataFrame) -> pd.DataFrame:
-    """Give ``obs`` as tidy text, with the sample ids as a column."""
+    """Give ``obs`` as tidy text, with a column for the sample ids and for each packed trait."""
     cells = obs.astype(object).map(cell_text).astype(object).rename(columns=str)
+    for name in cells.columns.difference(_FREE_TEXT, sort=False):
+        if cells[name].str.contains(":").any():
+            packed = pd.DataFrame([_unpacked(cell)[1] for cell in cells[name]], cells.index)
+            new = [key for key in packed if find_column(cells, key) is None]
+            cells[new] = packed[new].fillna("").astype(object)
     return cells if "sample id" in cells else cells.assign(**{"sample id": cells.index})
+
+
+def _unpacked(cell: str) -> tuple[str, dict[str, str]]:
+    """Part a cell's own value from the traits that a submitter wrote after it.
+
+    >>> _unpacked("negative, PR: positive; grade: 2")
+    ('negative', {'pr': 'positive', 'grade': '2'})
+    """
+    own, *rest = _NEXT_TRAIT.split(cell)
+    return own, dict(zip(map(fold, rest[::2]), rest[1::2], strict=True))
 
 
 def match_condition(cells: pd.DataFrame, condition: str) -> pd.Series:
@@ -139,10 +157,13 @@ def _find(cells: pd.DataFrame, term: Term) -> pd.Series:
     columns = [term.column] if term.column else cells.nunique().sort_values(kind="stable").index
     for column in columns:
         whole = term.column is None and column in NAMING_COLUMNS
+        # "er: positive" asks about ER, and not about a PR that is packed into the same cell.
+        own = term.column and column not in _FREE_TEXT and ":" not in term.text
+        texts = {cell: _unpacked(cell)[0] if own else cell for cell in cells[column].unique()}
         passing = [
             cell
-            for cell in cells[column].unique()
-            if cell and (fold(cell) == fold(term.text) if whole else term.test(cell))
+            for cell, text in texts.items()
+            if cell and (fold(cell) == fold(term.text) if whole else term.test(text))
         ]
         new = cells[column].isin(passing) & found.eq("")
         found[new] = [f"{column}: {cell}" for cell in cells[column][new]]

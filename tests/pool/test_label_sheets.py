@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from geome import GeomeError
 from geome.files import write_csv
 from geome.io.table import read_sheet
-from geome.pool.labels import resolve_labels
+from geome.pool.labels import match_ids, resolve_labels
 
 SAMPLES = ["GSM1", "GSM2", "GSM3", "GSM4"]
 LABELS = ["tumour", "normal", "tumour", None]
@@ -149,3 +149,89 @@ def test_a_written_sheet_is_read_back_in_any_order(tmp_path_factory, names, orde
     samples = ["@1", "NA", "a b", "007"]
     write_csv(pd.DataFrame({"sample": samples, "label": names}).iloc[order], path, index=False)
     assert listed(resolve_labels(data(samples), path)) == names
+
+
+@pytest.mark.parametrize(
+    ("samples", "ids"),
+    [
+        (["X1.a", "PT.2", "s3"], ["1-a", "PT 2", "s3"]),
+        (["1-a", "PT 2", "s3"], ["X1.a", "PT.2", "s3"]),
+        (["X001", "X002", "X003"], ["1", "2", "3"]),
+        (["GSM1_a.CEL.gz", "GSM11_b.CEL.gz", "GSM3"], ["GSM1", "GSM11", "GSM3"]),
+        (["/x/1.sorted.bam", "C:\\y\\2.CEL", "b_S3_L001_R1_001.fastq.gz"], ["1", "2", "b"]),
+        (["a1", "a2", "a10"], ["a1.CEL", "a2.CEL", "a10.CEL"]),
+        (["KD1.AVG_Signal", "KD2.AVG_Signal", "KD10.AVG_Signal"], ["KD1", "KD2", "KD10"]),
+        ([f"out/P-{i}/Aligned.out.bam" for i in "123"], ["P-1", "P-2", "P-3"]),
+    ],
+)
+def test_ids_that_r_or_a_file_name_changed_are_matched(sheet, samples, ids):
+    rows = [f"{name},{label}\n" for name, label in zip(ids, "xyz", strict=True)][::-1]
+    for header in ("sample,label\n", ""):
+        assert listed(resolve_labels(data(samples), sheet(header + "".join(rows)))) == list("xyz")
+
+
+@pytest.mark.parametrize(
+    ("samples", "ids"),
+    [
+        (["P1_tumour", "P1_normal", "P2_tumour", "P2_normal"], ["P1", "P2"]),
+        (["P1_relapse", "P2_relapse", "P3"], ["P1", "P2", "P3"]),
+        (["a.1", "b"], ["a-1", "a 1", "b"]),
+        (["GSM1_a", "GSM1_b"], ["GSM1"]),
+        (["CD4+"], ["CD4-"]),
+        (["ctl_1", "ctl_2"], ["1", "2"]),
+    ],
+)
+def test_ids_in_doubt_are_not_matched(samples, ids):
+    assert match_ids(ids, samples) == [name if name in samples else None for name in ids]
+
+
+@given(st.lists(st.text("aX01-. ", min_size=1, max_size=4), min_size=1, max_size=8, unique=True))
+def test_an_id_that_is_there_matches_only_itself(ids):
+    assert match_ids(ids[::-1], ids) == ids[::-1]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "expected"),
+    [
+        ("dose", ["1,000", "1", "1.000", "1,0"], ["1,000", "1", "1.000", "1"]),
+        ("mouse", ["WT", "het", "NULL", "NA"], ["WT", "het", "NULL", None]),
+        ("p53_genotype", ["a", "b", "null", ""], ["a", "b", "null", None]),
+        ("gstm1", ["intact", "null", "null", ""], ["intact", "null", "null", None]),
+        ("dx", ["tumour", "normal", "null", "NULL"], ["tumour", "normal", None, None]),
+        ("dx", ["tumour", "NULL", "NULL", ""], ["tumour", None, None, None]),
+    ],
+)
+def test_thousands_and_the_null_genotype_are_classes(column, cells, expected):
+    assert listed(resolve_labels(data(**{column: cells}), column)) == expected
+
+
+@pytest.mark.parametrize("third", ["b a b a", "0 1 0 1", "B\tA\tB\tA\t\n\n", "x y x y"])
+def test_a_cls_file_goes_by_position(tmp_path, third):
+    (tmp_path / "lab.cls").write_text(f"4 2 1\r\n# b a\r\n{third}")
+    assert resolve_labels(data(), tmp_path / "lab.cls").str.lower().tolist() == list("baba")
+    pooled = data(["s0", *SAMPLES], study=["other", *["lab"] * 4])
+    assert listed(resolve_labels(pooled, tmp_path / "lab.cls").str.lower()) == [None, *"baba"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("4 2 1\n# a b\n1 1 0 0", "cannot tell which of a, b"),
+        ("3 2 1\n# a b\na b b", "lists 3, and the data has 4"),
+        ("4 2 1\n# a b\na b b", "states 4 samples and lists 3"),
+        ("#numeric\n#age\n1 2 3 4", "not a CLS file of classes"),
+        ("", "not a CLS file of classes"),
+    ],
+)
+def test_a_faulty_cls_file_is_named(tmp_path, text, message):
+    (tmp_path / "a.cls").write_text(text)
+    with pytest.raises(GeomeError, match=rf"a\.cls.*{message}"):
+        resolve_labels(data(), tmp_path / "a.cls")
+
+
+def test_mage_tab_gives_its_factor_and_not_its_dye(sheet):
+    header = "Source Name,Characteristics[individual],Label,Assay Name,Array Data File,"
+    rows = [f"src{i},p{i // 2},biotin,GSM{i},GSM{i}.CEL,{'ab'[i % 2]}\n" for i in (4, 3, 2, 1)]
+    path = sheet((header + "Factor Value[compound]\n" + "".join(rows)).replace(",", "\t"))
+    assert listed(resolve_labels(data(), path)) == list("baba")
+    assert listed(resolve_labels(data(), path, role="group")) == ["p0", "p1", "p1", "p2"]

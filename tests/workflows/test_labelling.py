@@ -156,3 +156,25 @@ def test_kidney_normals_mention_carcinoma(mirror):
     assert (
         labels.tolist() == kidney.obs["title"].str[0].map({"N": "normal", "C": "tumour"}).tolist()
     )
+
+
+@pytest.mark.parametrize(
+    ("condition", "samples"),
+    [
+        ("er: positive", "a"),
+        ("er: not positive", "b"),
+        ("pr: positive", "b"),
+        ("er: negative and grade > 2", "b"),
+        ("er: negative, PR: positive; grade: 3", "b"),
+        ("title: tumour", "a"),
+    ],
+)
+def test_traits_that_are_packed_into_one_cell_are_kept_apart(condition, samples):
+    obs = pd.DataFrame(
+        {
+            "title": ["P1, tissue: tumour", "P2"],
+            "er": ["positive, PR: negative; grade: 1", "negative, PR: positive; grade: 3"],
+        },
+        index=["a", "b"],
+    )
+    assert "".join(match_condition(description_cells(obs), condition).index) == samples
