@@ -16,7 +16,8 @@ def command(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE", help="GEO accessions (GSE, GDS), GEO files, tables or .h5ad files."
+            metavar="SOURCE",
+            help="GEO accessions (GSE, GDS), GEO files, tables, folders, .h5ad.",
         ),
     ],
     output: Annotated[

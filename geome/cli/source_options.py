@@ -43,6 +43,10 @@ def _fetch_keywords(
     genes_in: Annotated[
         list[str] | None, _each("AXIS", "rows or columns, for a table that does not show which.")
     ] = None,
+    signal: Annotated[
+        list[str] | None,
+        _each("MEASURE", "Which of a table's measures to read, such as TPM, or a pattern with *."),
+    ] = None,
     join_chips: Annotated[
         bool,
         typer.Option("--join-chips", help="Make one sample of a tissue's chips, paired by title."),
@@ -62,6 +66,7 @@ def _fetch_keywords(
         "mapping": _by_source(mapping),
         "study": _by_source(study),
         "genes_in": _by_source(genes_in),
+        "signal": _by_source(signal),
         "join_chips": join_by or join_chips,
         "organism": organism,
     }

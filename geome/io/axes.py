@@ -19,17 +19,18 @@ SAMPLE_COLUMN = re.compile(
 _GENE_COLUMN = re.compile(
     r"(official|hgnc|mgi|ncbi|affy(metrix)?|illumina|ilmn|ensembl|entrez)?"
     r"(genes?|symbols?|genesymbols?|probes?|probesets?|features?|transcript(cluster)?|clone|reporter"
-    r"|entrez|ensembl|unigene|locuslink|hugo(symbol)?|refseq)(ids?|names?|number)?|idref|egid|gbacc"
+    r"|entrez|ensembl|unigene|locuslink|hugo(symbol)?|refseq)(ids?|names?|(accession)?(number)?)"
+    r"|idref|egid|gbacc|targetid"
 )
-SUMMARY = re.compile(r"(grand)?total|sum|(row|base)?means?|average|avg|median")
+_SUMMARY = re.compile(r"(grand)?total|sum|(row|base)?means?|average|avg|median")
 ABOUT_GENES = re.compile(
-    rf"{_GENE_COLUMN.pattern}|{SUMMARY.pattern}|(gene)?(id|name|title|description|length|start|end)"
+    rf"{_GENE_COLUMN.pattern}|{_SUMMARY.pattern}|(gene)?(id|name|title|description|length|start|end)"
     r"|chr(om(osome)?)?(name)?|(start|end|stop)(pos(ition)?|bp)?|position|strand|width|taxid"
     r"|gweight|gorder|index|row(number)?|sd|stdev|variance|log2?(fc|foldchange)|foldchange|aveexpr"
-    r"|fdr|padj|(adj)?[pq]val(ue)?|.*detection(pval(ue)?|score)?\d*|.*(avgnbeads|beadstderr)"
+    r"|fdr|padj|(adj)?[pq]val(ue)?|eff(ective)?length"
 )
 ABOUT_SAMPLES = re.compile(
-    rf"{SAMPLE_COLUMN.pattern}|{SUMMARY.pattern}|(patient|subject|donor|individual)(id|number)?|id"
+    rf"{SAMPLE_COLUMN.pattern}|{_SUMMARY.pattern}|(patient|subject|donor|individual)(id|number)?|id"
     r"|(class)?label|class|target|y|group|condition|diagnosis|disease(state)?|phenotype|outcome"
     r"|response|responder|relapse|recurrence|event|(\w{2,8})?(status|stage|grade)|(sub)?type"
     r"|age(years|atdiagnosis)?|sex|gender|bmi|weight|eweight|batch|study|site|treatment|dose"
@@ -37,14 +38,29 @@ ABOUT_SAMPLES = re.compile(
 )
 
 # These match an id as it is written.
-_GENE_ID = re.compile(
-    r"(?i).+_(at|st)|ILMN_\d+|A_\d\d_P\d+|ENS[A-Z]*[GT]\d{6,}(\.\d+)?|(Hs|Mm|Rn)\.\d+"
-    r"|[NX][MR]_\d+.*|(gene|probe|clone|feature)[ _.:-]?\d+"
+GENE_ID = re.compile(
+    r".+_(at|st)|ILMN_\d+|A_\d\d_P\d+|ENS[A-Z]*[GT]\d{6,}(\.\d+)?(_PAR_Y)?|(Hs|Mm|Rn)\.\d+"
+    r"|[NX][MR]_\d+.*|(gene|probe|clone|feature)[ _.:-]?\d+",
+    re.IGNORECASE,
 )
 _SAMPLE_ID = re.compile(
     r"(?i)GSM\d+.*|TCGA[-.].+|[SED]RR\d+|.+\.CEL(\.gz)?"
     r"|(sample|patient|subject|control|ctrl|case|tumou?r|normal)[ _.-]?\d+\w*"
 )
+#: What HTSeq and STAR say of the reads that they gave to no gene.
+_READ_SUMMARY = re.compile(
+    r"(?i)(__|N_)?(no_?feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
+    r"|unmapped|multimapping)"
+)
+#: A unit, or a word after the first. No gene's symbol has either.
+_PHRASE = re.compile(
+    r"^#|%$|[ _.(\[/]((?i:[mnpuµk]?(g|mol|iu|u)[./_]?(per_?)?[dm]?l|mm|cm|kg|mmhg|pct)"
+    r"|[A-Za-z][a-z]{2,})($|[ _)\]])"
+)
+#: Such as Albumin, eGFR or OS_MONTHS. Among thousands of old symbols, a few look so too.
+_WORD = re.compile(r"^[A-Za-z]*([a-z]{5}|[a-z][A-Z])|[ _][A-Z]{5}")
+_LIKE_A_GENE = re.compile(rf"(?i)rna|srp|^sno|mir|let-?7|orf\d|///|^AFFX|^(?:{GENE_ID.pattern})\b")
+MOST_TRAITS = 50
 
 
 def plain_name(name: object) -> str:
@@ -62,9 +78,60 @@ def are_named(kind: re.Pattern[str], names: Sequence[str]) -> Marks:
     >>> are_named(ABOUT_SAMPLES, ["Age (years)", "AGER"]).tolist()
     [True, False]
     """
+    if len(names) < 500:  # Arrow compiles the pattern anew for each call.
+        return np.array([bool(kind.fullmatch(plain_name(name))) for name in names], dtype=bool)
     plain = pc.replace_substring_regex(pa.array(names, pa.string()), r"[^\pL\pN]+", "")
-    found = pc.match_substring_regex(pc.utf8_lower(plain), f"^({kind.pattern})$")
-    return found.to_numpy(zero_copy_only=False)
+    return _holding(f"^({kind.pattern})$", pc.utf8_lower(plain))
+
+
+def _holding(pattern: str, names: pa.Array) -> Marks:
+    return pc.match_substring_regex(names, pattern).to_numpy(zero_copy_only=False)
+
+
+def are_read_summaries(ids: Sequence[str]) -> Marks:
+    """Mark the rows in which a pipeline counts the reads of no gene."""
+    return _holding(f"^(?:{_READ_SUMMARY.pattern})$", pa.array(ids, pa.string()))
+
+
+def id_form(name: str) -> str:
+    """Say what an id looks like: "gene", "number", "symbol", or "" for anything else."""
+    if GENE_ID.fullmatch(name) or _READ_SUMMARY.fullmatch(name):
+        return "gene"
+    if name.isdecimal():
+        return "number"
+    return "symbol" if re.fullmatch(r"[A-Z0-9][A-Z0-9.|-]+(orf\d+)?", name) else ""
+
+
+def find_traits(ids: Sequence[str], is_text: Marks) -> Marks:
+    """Mark what stands among the genes but is about the samples, such as a clinical number.
+
+    >>> find_traits(["CRP_mgL", "age", "CRP", "Y_RNA", "TP53"], np.zeros(5, bool)).tolist()
+    [True, True, False, False, False]
+    """
+    traits = is_text | are_named(ABOUT_SAMPLES, ids)
+    names = pa.array(ids, pa.string())
+    free = ~traits & ~_holding(_LIKE_A_GENE.pattern, names)
+    phrases, words = free & _holding(_PHRASE.pattern, names), free & _holding(_WORD.pattern, names)
+    # Where many ids are such, the genes are named so. The mouse's are written like words.
+    phrases &= phrases.sum() <= min(MOST_TRAITS, len(ids) / 3)
+    words &= _holding("^[A-Z][a-z]", names).mean() < 0.5 and words.mean() < 0.5
+    if list(ids) == sorted(ids):  # Sorting puts old symbols such as "tAKR" last.
+        words &= ~_holding("^[a-z]", names)
+    ends = range(min(len(ids), MOST_TRAITS)), range(-1, -1 - min(len(ids), MOST_TRAITS), -1)
+    for end in ends:
+        # Traits come in a block at one end, so among many genes, what lies beyond one is another.
+        sure = [n for n, i in enumerate(end[:15]) if traits[i] and not is_summary(ids[i])]
+        beyond = max(sure, default=0) if len(ids) >= 100 else 0
+        for n, i in enumerate(end):
+            if n >= beyond and not (traits[i] or phrases[i] or words[i]):
+                break
+            traits[i] |= free[i] and bool(ids[i])
+    return traits | phrases
+
+
+def is_summary(name: str) -> bool:
+    """Tell whether a name is that of a total or an average."""
+    return bool(_SUMMARY.fullmatch(plain_name(name)))
 
 
 def names_ids(name: str) -> bool:
@@ -97,7 +164,7 @@ def _gene_signs(names: Sequence[str], across: int) -> int:
     some = names[:: len(names) // 500 + 1]
     many = len(names) >= 1000 and len(names) >= 2 * across
     by_number = many * (4 if len(names) >= 5000 else 2)
-    if _share(_GENE_ID, some) > 0.5:
+    if _share(GENE_ID, some) > 0.5:
         return by_number + 4
     if _share(_SAMPLE_ID, some) > 0.5:
         return by_number - 5
@@ -120,6 +187,8 @@ def _share(pattern: re.Pattern[str], names: Sequence[str]) -> float:
 
 def find_codes(names: Sequence[str], values: Values) -> Marks:
     """Mark the outer columns of whole numbers, such as ids or class codes, among decimals."""
+    if len(names) < 2:
+        return np.zeros(len(names), dtype=bool)
     stems = re.sub(r"\d+", "", "\0".join(names)).split("\0")
 
     def is_code(i: int) -> bool:

@@ -43,8 +43,8 @@ class Row(NamedTuple):
     #: Where it starts, as an editor or a spreadsheet counts.
     line: int
     cells: list[str]
-    #: Where the next row starts: a byte of text, or a row of a worksheet.
-    end: int
+    #: The same as an offset: into the bytes of text, or the rows of a worksheet.
+    start: int
 
     @property
     def filled(self) -> int:
@@ -72,7 +72,7 @@ class Notation(NamedTuple):
 
     def read(self, cells: pa.ChunkedArray) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Give a column's numbers, and mark the cells that are neither a number nor missing."""
-        if cells.type == pa.float64():
+        if cells.type != pa.string():
             return cells.to_numpy(), np.zeros(len(cells), dtype=bool)
         cells = pc.utf8_trim_whitespace(cells)
         missing = pc.is_in(cells, pa.array(NO_NUMBER))
@@ -116,13 +116,13 @@ class Cells(ABC):
 
     @abstractmethod
     def columns(
-        self, above: Row, names: list[str], numeric: Collection[int], notation: Notation
+        self, first: Row, names: list[str], numeric: Collection[int], notation: Notation
     ) -> list[pa.ChunkedArray]:
-        """Give the columns below a row as text, or as numbers if `numeric` and free of faults."""
+        """Give the columns from a row on as text, or as numbers if `numeric` and free of faults."""
 
-    def rows_below(self, above: Row) -> Iterator[Row]:
+    def rows_from(self, first: Row) -> Iterator[Row]:
         """Yield the rows of `columns`. A note that stands alone on its line is none of them."""
-        return (row for row in self.rows() if row.line > above.line and len(row.cells) > 1)
+        return (row for row in self.rows() if row.line >= first.line and len(row.cells) > 1)
 
     def fit(self, row: Row, width: int) -> list[str]:
         """Give a row exactly `width` cells. Only empty ones may be cut off."""
@@ -242,15 +242,15 @@ class _Text(Cells):
                 yield line
 
         reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True)
-        line = 1
+        line, start = 1, 0
         try:
             for cells in reader:
                 if reader.line_num > line and any(map(self._swallows_rows, cells)):
                     raise csv.Error
-                row = Row(line, list(map(str.strip, cells)), end)
+                row = Row(line, list(map(str.strip, cells)), start)
                 if row.filled:
                     yield row
-                line = reader.line_num + 1
+                line, start = reader.line_num + 1, end
         except csv.Error:
             raise self.fault(line, 'a quotation mark (") is not closed. Remove it.') from None
 
@@ -265,29 +265,33 @@ class _Text(Cells):
         return self.delimiter == ";" or super()._may_group(notation, cases)
 
     def columns(
-        self, above: Row, names: list[str], numeric: Collection[int], notation: Notation
+        self, first: Row, names: list[str], numeric: Collection[int], notation: Notation
     ) -> list[pa.ChunkedArray]:
-        with suppress(pa.ArrowInvalid):
-            columns = self._clean_columns(above, len(names), set(numeric), notation)
-            texts = (column for column in columns if column.type == pa.string())
-            if b'"' not in self.text or not any(map(_has_line_break, texts)):
-                return columns
+        # Counts are read faster, and in half the memory, as whole numbers.
+        is_whole = all(first.cells[i].isdecimal() for i in numeric if i < len(first.cells))
+        for kind in (pa.int32(), pa.float64()) if is_whole else (pa.float64(),):
+            types = dict.fromkeys(range(len(names)), pa.string()) | dict.fromkeys(numeric, kind)
+            with suppress(pa.ArrowInvalid):
+                columns = self._clean_columns(first, list(types.values()), notation)
+                texts = (column for column in columns if column.type == pa.string())
+                if b'"' not in self.text or not any(map(_has_line_break, texts)):
+                    return columns
         # Row by row is slower, but takes untidy rows and knows the line of a faulty one.
-        rows = (self._whole(row, names) for row in self.rows_below(above))
+        rows = (self._whole(row, names) for row in self.rows_from(first))
         chunks = []
         while some := list(islice(rows, _CELLS_AT_ONCE // len(names) + 1)):
             chunks.append([pa.array(cells, pa.string()) for cells in zip(*some, strict=True)])
         return [pa.chunked_array(parts) for parts in zip(*chunks, strict=True)]
 
     def _clean_columns(
-        self, above: Row, width: int, numeric: set[int], notation: Notation
+        self, first: Row, kinds: list[pa.DataType], notation: Notation
     ) -> list[pa.ChunkedArray]:
-        types = {str(i): pa.float64() if i in numeric else pa.string() for i in range(width)}
+        types, width = {str(i): kind for i, kind in enumerate(kinds)}, len(kinds)
         return pyarrow.csv.read_csv(
-            pa.py_buffer(self.text).slice(above.end),
+            pa.py_buffer(self.text).slice(first.start),
             # Each block costs time for every column, so a wide table needs large blocks.
             pyarrow.csv.ReadOptions(
-                column_names=list(types), block_size=min(max(1 << 20, 8000 * width), 1 << 28)
+                column_names=list(types), block_size=min(max(1 << 20, 2500 * width), 1 << 28)
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.delimiter, newlines_in_values=b'"' in self.text
@@ -318,7 +322,7 @@ class _Worksheet(Cells):
 
     def rows(self) -> Iterator[Row]:
         for line, cells in enumerate(self.grid, 1):
-            if (row := Row(line, list(map(_cell_text, cells)), line)).filled:
+            if (row := Row(line, list(map(_cell_text, cells)), line - 1)).filled:
                 yield row
 
     def notation(self, rows: Sequence[Row], columns: Sequence[int]) -> Notation:
@@ -330,7 +334,7 @@ class _Worksheet(Cells):
         return super().notation(typed, columns)
 
     def columns(
-        self, above: Row, names: list[str], numeric: Collection[int], notation: Notation
+        self, first: Row, names: list[str], numeric: Collection[int], notation: Notation
     ) -> list[pa.ChunkedArray]:
         def column(cells: tuple[Any, ...], is_numeric: bool) -> pa.Array:
             if not is_numeric:
@@ -341,7 +345,7 @@ class _Worksheet(Cells):
             return pa.array(_cell_text(cell, notation.decimal_mark) for cell in cells)
 
         chosen = set(numeric)
-        by_column = enumerate(zip(*self.grid[above.end :], strict=True))
+        by_column = enumerate(zip(*self.grid[first.start :], strict=True))
         return [pa.chunked_array([column(cells, i in chosen)]) for i, cells in by_column]
 
 

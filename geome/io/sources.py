@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,27 +17,24 @@ from geome.io.geo import fetch_batches, is_accession
 from geome.io.geo_files import is_geo_file, read_batches
 from geome.io.geoparse import from_geoparse, is_geoparse
 from geome.io.h5ad import UNNAMED_STUDY, dense_values, read_pooled, text_column, with_name
-from geome.io.table import read_table
+from geome.io.sample_files import OptionsOf, read_tables
 
 _PARALLEL_SOURCES = 4
 
 
-def open_sources(
-    sources: list[object], *, genes_in: Callable[[str], str], offline: bool
-) -> list[AnnData]:
-    """Open the sources, downloading side by side. One that is given twice is opened once.
-
-    ``genes_in`` gives "rows", "columns" or "" for a table's path.
-    """
+def open_sources(sources: list[object], *, options_of: OptionsOf, offline: bool) -> list[AnnData]:
+    """Open the sources, downloading side by side. One that is given twice is opened once."""
     distinct: dict[object, object] = {}
     for source in sources:
         distinct.setdefault(_identity(source), source)
     if not distinct:
         raise GeomeError("Give at least one source: an accession such as GSE2280, or a file.")
+    paths = [os.fspath(s) for s in distinct.values() if isinstance(s, str | os.PathLike)]
+    tables = read_tables(list(filter(_is_table, paths)), options_of)
 
     def open_one(number: int, source: object) -> list[AnnData]:
         name = os.fspath(source) if isinstance(source, str | os.PathLike) else f"source {number}"
-        kind, batches = _open(source, name, genes_in, offline=offline)
+        kind, batches = _open(source, name, tables, offline=offline)
         for batch in batches:
             defaults = {"study_stated": kind == "geo", "earlier": {}}
             batch.uns = defaults | batch.uns | {"source": name, "source_kind": kind}
@@ -61,14 +57,22 @@ def _identity(source: object) -> object:
     if is_accession(source):
         return str(source).strip().upper()
     path = local_path(source)
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        cause = "is a folder" if os.path.isdir(path) else "does not exist"  # noqa: PTH112
-        raise GeomeError(f"{source} {cause}. Give a file, or an accession such as GSE2280.")
+    # Path's own tests raise on a name that is too long, and take "" for this folder.
+    if not source or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
+        raise GeomeError(f"{source} does not exist. Give a file, or an accession such as GSE2280.")
     return path.resolve()
 
 
+def _is_table(source: str) -> bool:
+    """Tell a user's table, or a folder of them, from every other kind of source."""
+    path = local_path(source)
+    if is_accession(source) or path.suffix.lower() in (".h5ad", *R_SUFFIXES):
+        return False
+    return not is_geo_file(path)
+
+
 def _open(
-    source: object, name: str, genes_in: Callable[[str], str], *, offline: bool
+    source: object, name: str, tables: dict[str, list[AnnData]], *, offline: bool
 ) -> tuple[str, list[AnnData]]:
     """Give the kind of a source, and its batches."""
     if isinstance(source, AnnData):
@@ -82,17 +86,17 @@ def _open(
         )
     if is_accession(source):
         return "geo", fetch_batches(name, offline=offline)
+    if name in tables:
+        for table in tables[name]:
+            table.uns["platform_table"] = _own_columns(table.var, table.uns["origins"][0])
+        return "table", tables[name]
     path = local_path(name)
     if path.suffix.lower() == ".h5ad":
         return "anndata", _split(read_pooled(path), name, file_origin(path))
     if path.suffix.lower() in R_SUFFIXES:
         origin = file_origin(path)
         return "anndata", _in_order([_split(one, name, origin) for one in read_experiments(path)])
-    if is_geo_file(path):
-        return "geo", read_batches(path)
-    table = read_table(path, genes_in=genes_in(name) or None)
-    table.uns["platform_table"] = _own_columns(table.var, table.uns["origins"][0])
-    return "table", [table]
+    return "geo", read_batches(path)
 
 
 def _in_order(sources: list[list[AnnData]]) -> list[AnnData]:

@@ -1,10 +1,9 @@
 """Reading a user's own files: an expression table as a batch, and a sheet as text."""
 
 import re
-import statistics
-from collections import Counter
-from dataclasses import dataclass
-from itertools import compress, islice, takewhile
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +15,28 @@ from anndata import AnnData
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike
 from geome.io import axes
-from geome.io.axes import Marks, Values, are_named, names_ids, plain_name
+from geome.io.axes import Marks, Values, are_named, names_ids
 from geome.io.batch import Origin, new_batch, numbered, sha256_of
-from geome.io.cells import NUMBER_LIKE, Cells, Notation, Row, as_text, is_number, open_cells
-from geome.io.missing import NO_NUMBER
+from geome.io.cells import NUMBER_LIKE, Cells, as_text, is_number, open_cells
+from geome.io.header import column_names, sheet_header, table_header
+from geome.io.measures import MOST_STATISTICS, Signal, are_statistics, find_signal, is_measure
 from geome.progress import log
 
-_EXTENSIONS = r"(?i)(\.(csv|tsv|tab|txt|dat|gct|xls[xmb]?|gz))+$"
-_HEAD_ROWS = 200
-_HEAD_CELLS = 100_000
+EXTENSIONS = re.compile(r"(?i)(\.(csv|tsv|tab|txt|dat|gct|xls[xmb]?|gz))+$")
+#: What pipelines add to a sample's name, or call the file in the sample's own folder.
+_PIPELINE_ENDING = re.compile(
+    r"(?i)([._-]?(ReadsPerGene\.out|quant(\.genes)?\.sf|(genes|isoforms)\.results|abundance"
+    r"|rna_seq\.augmented_star_gene_counts|htseq|(feature|gene_?)?counts?)|\.sf)+$"
+)
 
 
-def read_table(path: PathLike, *, genes_in: str | None = None) -> AnnData:
+#: A named row or column that runs beside the values.
+Beside = tuple[str, pa.ChunkedArray]
+
+
+def read_table(
+    path: PathLike, *, genes_in: str | None = None, signal: str | None = None
+) -> AnnData:
     """Read one study's values as the file has them, as a batch.
 
     Parameters
@@ -36,18 +45,19 @@ def read_table(path: PathLike, *, genes_in: str | None = None) -> AnnData:
         CSV, TSV, xlsx or GCT, gzipped or not. Its name without extensions names the study.
     genes_in
         "rows" or "columns". By default it is told from the ids, the header and the shape.
+    signal
+        The measure that is expression, such as "TPM", or a pattern of the samples' names.
+
+    Returns
+    -------
+    The batch. ``uns["left_aside"]`` says which rows and columns were not read as values.
     """
     if genes_in not in (None, "rows", "columns"):
         raise GeomeError(f"Genes are in 'rows' or in 'columns', not in {genes_in!r}.")
-    cells = open_cells(path, numeric=True)
-    header = _gct_header(cells) or _find_header(cells)
-    columns = cells.columns(header.last_row, header.names, header.numeric, header.notation)
-    ids = as_text(columns[header.id_column]).to_pylist()
-    genes_in = genes_in or _gene_axis(cells.path, header, ids)
-    values, across, down = _split(cells, header, columns, ids, genes_in)
-    if genes_in == "rows":
-        return _as_batch(cells.path, values, samples=across, genes=down)
-    return _as_batch(cells.path, values.T, samples=down, genes=across)
+    table = _Table(open_cells(path, numeric=True))
+    if (genes_in or table.gene_axis()) == "rows":
+        return _with_genes_in_rows(table, signal or "")
+    return _with_genes_in_columns(table, signal or "")
 
 
 def read_sheet(path: PathLike) -> pd.DataFrame:
@@ -57,9 +67,9 @@ def read_sheet(path: PathLike) -> pd.DataFrame:
     is "". A repeated column name gains ".1". The index is each row's line in the file.
     """
     cells = open_cells(path, numeric=False)
-    header = _sheet_header(_head(cells))
+    header = sheet_header(cells)
     body = [row for row in cells.rows() if row.line > header.line]
-    names = _column_names(header, body)
+    names = column_names(header, body)
     sheet = pd.DataFrame(
         [cells.fit(row, len(names)) for row in body],
         index=pd.Index([row.line for row in body], name="line"),
@@ -70,251 +80,138 @@ def read_sheet(path: PathLike) -> pd.DataFrame:
     return sheet[kept].set_axis(numbered([names[i] for i in kept]), axis=1)
 
 
-# The header
+def sample_name(path: Path) -> str:
+    """Name the one sample of a file after the file, or else after its folder.
+
+    >>> sample_name(Path("P01.genes.results")), sample_name(Path("P02/quant.sf.gz"))
+    ('P01', 'P02')
+    """
+    stem = _PIPELINE_ENDING.sub("", EXTENSIONS.sub("", path.name))
+    return stem or path.absolute().parent.name or path.name
 
 
-@dataclass(frozen=True)
-class _Header:
-    """What the first rows show of an expression table."""
+class _Table:
+    """The columns below a header, which are sorted into those of values and those beside them."""
 
-    names: list[str]
-    id_column: int
-    #: Rows of text between the names and the values, such as each sample's class.
-    text_rows: list[list[str]]
-    #: The last row before the values.
-    last_row: Row
-    #: The columns whose first cells are numbers or missing.
-    numeric: list[int]
-    notation: Notation
-    #: The number of rows that a GCT file states. Its samples are then just the numeric columns.
-    stated_rows: int | None = None
-
-
-def _head(cells: Cells) -> list[Row]:
-    """Give the first rows, from the first that is wide enough to be the header."""
-    rows: list[Row] = []
-    for row in islice(cells.rows(), _HEAD_ROWS):
-        rows.append(row)
-        if len(rows) >= 30 and len(rows) * len(row.cells) > _HEAD_CELLS:
-            break
-    if not rows:
-        raise GeomeError(f"{cells.path} is empty.")
-    usual = statistics.median_high([row.filled for row in rows if row.filled > 1] or [1])
-    # A header may leave its corner, and a few more columns, without a name.
-    enough = max(min(usual, 2), min(usual - 1, 0.7 * usual))
-    wide = (i for i, row in enumerate(rows) if row.filled >= enough and not _is_remark(row))
-    start = next(wide, 0)
-    if start and usual == 2 and _heads_one_column(rows[start - 1], rows[start]):
-        start -= 1
-    return rows[start:]
-
-
-def _is_remark(row: Row) -> bool:
-    first = next(filter(None, row.cells))
-    return first.endswith(":") or first.startswith(("# ", "##", "#1.", "!"))
-
-
-def _heads_one_column(row: Row, below: Row) -> bool:
-    """Tell a title from the lone name that R and pandas put above one column."""
-    has_empty_corner = len(row.cells) == 2 and not row.cells[0]
-    return has_empty_corner or bool(re.fullmatch(r"-?\d+[.,]\d+", below.cells[-1]))
-
-
-def _column_names(header: Row, body: list[Row]) -> list[str]:
-    """Give a name, perhaps "", to each column. R leaves out the name of the first."""
-    widths = Counter(len(row.cells) for row in body if row.filled > 1)
-    names = header.cells
-    one_short = bool(widths) and widths.most_common(1)[0][0] == len(names) + 1
-    last_in_use = len(names) - (names[-1] == "")
-    if one_short and any(any(row.cells[last_in_use:]) for row in body):
-        return ["", *names]
-    return names
-
-
-def _sheet_header(head: list[Row]) -> Row:
-    """Pass over lines such as "Exported by, Ann", which are as wide as a narrow sheet."""
-    for row in head[:10]:
-        names = [plain_name(cell) for cell in row.cells if cell]
-        if not any(axes.SAMPLE_COLUMN.fullmatch(name) or name == "label" for name in names):
-            continue
-        if len(names) > 1 and not re.search(r"\d", "".join(names)):
-            return row
-        if row is head[0] and not any(map(str.isdigit, names)):
-            return row
-    return head[0]
-
-
-def _gct_header(cells: Cells) -> _Header | None:
-    """Read the layout that a GCT file states in its second line."""
-    rows = cells.rows()
-    start = list(islice(rows, 3))
-    if len(start) < 3 or start[0].cells[0] not in ("#1.2", "#1.3"):
-        return None
-    sizes, names = " ".join(start[1].cells).split(), start[2].cells
-    if len(sizes) not in (2, 4) or not all(size.isdecimal() and len(size) < 9 for size in sizes):
-        raise cells.fault(start[1].line, "a GCT file states its numbers of rows and columns here.")
-    genes, samples, about_genes, about_samples = [*map(int, sizes), 1, 0][:4]
-    numeric = [i for i, name in enumerate(names) if name and i > about_genes]
-    if len(numeric) != samples:
-        raise cells.fault(2, f"it states {samples} samples, but the header names another number.")
-    traits, body = list(islice(rows, about_samples)), list(islice(rows, 50))
-    if not any(row.filled > 1 for row in body):
-        raise _no_numbers(cells.path)
-    text_rows = [cells.fit(row, len(names)) for row in traits]
-    notation = cells.notation(body, numeric[:50])
-    return _Header(names, 0, text_rows, [*start, *traits][-1], numeric, notation, genes)
-
-
-def _find_header(cells: Cells) -> _Header:
-    first, *rest = _head(cells)
-    lead = [first, *takewhile(lambda row: not _holds_numbers(row), rest)]
-    body = [row for row in rest[len(lead) - 1 :] if row.filled > 1]
-    if not body:
-        raise _no_numbers(cells.path)
-    # Of several rows above the values, the samples' names differ the most from each other.
-    top = max(lead, key=lambda row: len(set(row.cells) - {""}))
-    names = _column_names(top, body)
-    columns = list(zip(*(cells.fit(row, len(names)) for row in body), strict=True))
-    id_column = _id_column(cells.path, names, columns)
-    numeric = [i for i, column in enumerate(columns) if i != id_column and _is_numeric(column)]
-    measured = [i for i in numeric[:50] if not axes.ABOUT_GENES.fullmatch(plain_name(names[i]))]
-    notation = cells.notation(body, measured)
-    if _is_data(names[id_column], [names[i] for i in measured]):
-        raise cells.fault(top.line, "numbers stand where the header should. Add a row of names.")
-    below = [cells.fit(row, len(names)) for row in lead if row.line > top.line and row.filled > 1]
-    # Read as text, a patient called 007 keeps the zeros.
-    is_trait = are_named(axes.ABOUT_SAMPLES, names)
-    numeric = [i for i in numeric if not is_trait[i]]
-    return _Header(names, id_column, below, lead[-1], numeric, notation)
-
-
-def _no_numbers(path: Path) -> GeomeError:
-    return GeomeError(f"{path} has no rows of numbers below a header.")
-
-
-def _holds_numbers(row: Row) -> bool:
-    cells = [cell for cell in row.cells if cell][1:]
-    # Annotation can outnumber the samples, but a row of names has no numbers at all.
-    has_number = any(is_number(cell) or cell in NO_NUMBER for cell in cells)
-    return has_number or is_number(row.cells[0]) or (row.filled == 1 and len(row.cells) > 1)
-
-
-def _is_numeric(cells: tuple[str, ...]) -> bool:
-    present = list(islice((cell for cell in cells if cell not in NO_NUMBER), 9))
-    return 2 * sum(map(is_number, present)) >= len(present)
-
-
-def _is_data(corner: str, names: list[str]) -> bool:
-    """Tell a first row of values from a header whose samples or genes have numbers for names."""
-    if not corner or names_ids(corner) or not any(map(is_number, names)):
-        return False
-    if all(name.isdecimal() for name in names):
-        return not _is_rising(names)
-    return all(is_number(name) or name in NO_NUMBER for name in names)
-
-
-def _is_rising(cells: list[str]) -> bool:
-    in_order = sorted(set(cells), key=lambda cell: (len(cell), cell))
-    return all(map(str.isdecimal, cells)) and cells == in_order
-
-
-def _id_column(path: Path, names: list[str], columns: list[tuple[str, ...]]) -> int:
-    """Take the first column, unless it only counts the rows or plainly holds something else."""
-    used = [i for i, cells in enumerate(columns) if any(cells)]
-    first, cells = used[0], list(filter(None, columns[used[0]]))
-    if names_ids(names[first]):
-        return first
-    counts_rows = _is_rising(cells)
-    varied = [i for i in used[:50] + used[-50:] if 2 * len(set(columns[i])) > len(columns[i])]
-    texts = [i for i in varied if not _is_numeric(columns[i])]
-    if first in texts or (not names[first] and not counts_rows):
-        return first
-    others = [i for i in varied if i != first and names_ids(names[i])]
-    # Sorted Entrez ids rise too, so only 1, 2, 3 gives way to text that is not called an id.
-    if not counts_rows or cells[-1] in (str(len(cells)), str(len(cells) - 1)):
-        others = others or texts
-    if others:
-        return others[0]
-    is_whole = all(cell.isdecimal() for cell in cells if cell not in NO_NUMBER)
-    if is_whole or not _is_numeric(columns[first]):
-        return first
-    raise GeomeError(f"{path} has no column of gene or sample ids. Add one as the first.")
-
-
-def _gene_axis(path: Path, header: _Header, ids: list[str]) -> str:
-    if header.stated_rows is not None:
-        return "rows"
-    names = [header.names[i] for i in header.numeric]
-    # A column of symbols beside the ids says as much as a corner that is called "gene".
-    beside = filter(re.compile("(?i)symbol|entrez").search, header.names)
-    corner = next(filter(names_ids, beside), header.names[header.id_column])
-    if axis := axes.find_gene_axis(corner, ids, names):
-        return axis
-    raise GeomeError(
-        f"{path}: cannot tell whether the genes are its rows ({name_some(ids, 2)}) or its "
-        f"columns ({name_some(names, 2)}). Set --genes-in (genes_in in Python) to rows or columns."
-    )
-
-
-# The values
-
-
-@dataclass(frozen=True)
-class _Edge:
-    """The ids along one edge of the values, and the named columns that run beside them."""
-
-    ids: list[str]
-    beside: list[tuple[str, pa.ChunkedArray]]
-
-    def table(self, kept: Marks) -> pd.DataFrame:
-        """Give the columns as text, bar those that are empty or hold totals."""
-        texts = [(name, as_text(cells).to_numpy()) for name, cells in self.beside]
-        used = [
-            (name or "unnamed", cells[kept])
-            for name, cells in texts
-            if any(cells) and not axes.SUMMARY.fullmatch(plain_name(name))
-        ]
-        columns = dict(zip(numbered([name for name, _ in used]), (c for _, c in used), strict=True))
-        return pd.DataFrame(columns, pd.Index(self.ids, dtype=object)[kept], dtype=object)
-
-
-def _split(
-    cells: Cells, header: _Header, columns: list[pa.ChunkedArray], ids: list[str], genes_in: str
-) -> tuple[Values, _Edge, _Edge]:
-    """Give the values as the file's columns x rows, the edge above them and the edge beside."""
-    names, is_gct = header.names, header.stated_rows is not None
-    if is_gct:
-        if (found := sum(map(bool, ids))) != header.stated_rows:
+    def __init__(self, cells: Cells) -> None:
+        self.cells, self.path = cells, cells.path
+        self.header = header = table_header(cells)
+        self.columns = cells.columns(
+            header.first_row, header.names, header.numeric, header.notation
+        )
+        self.ids = tuple(as_text(self.columns[header.id_column]).to_numpy())
+        self.is_gct = header.stated_rows is not None
+        if self.is_gct and (found := sum(map(bool, self.ids))) != header.stated_rows:
             stated = f"it states {header.stated_rows} rows"
             raise cells.fault(2, f"{stated}, but {found} follow. Is it whole?")
-        aside = ~np.isin(range(len(names)), header.numeric)
-    else:
-        aside = are_named(axes.ABOUT_GENES if genes_in == "rows" else axes.ABOUT_SAMPLES, names)
-    values = np.empty((len(columns), len(ids)))
-    kept: list[int] = []
-    beside: list[int] = []
-    for i, column in enumerate(columns):
-        if i == header.id_column or (i < header.id_column and not names[i]):  # Row numbers.
-            continue
-        if not aside[i]:
-            numbers, stray = header.notation.read(column)
-        if aside[i] or (not is_gct and _is_text(column, numbers, stray)):
-            beside.append(i)
-        elif (stray := stray | (numbers == np.inf)).any():
-            raise _stray_cell(cells, header, ids, int(stray.argmax()), i)
-        else:
-            values[len(kept)] = numbers
-            kept.append(i)
-    values = values[: len(kept)]
-    if not is_gct and (codes := axes.find_codes([names[i] for i in kept], values)).any():
-        beside += compress(kept, codes)
-        kept, values = list(compress(kept, ~codes)), values[~codes]
-    above = [
-        (row[header.id_column], pa.chunked_array([[row[i] for i in kept]], pa.string()))
-        for row in header.text_rows
-    ]
-    across = _Edge([names[i] for i in kept], above)
-    return values, across, _Edge(ids, [(names[i], columns[i]) for i in beside])
+        #: The places in the file of the columns of `values`, and of the others.
+        self.numeric: list[int] = []
+        self.beside: list[int] = []
+        #: The file's columns x its rows.
+        self.values: Values = np.empty((len(self.columns), len(self.ids)))
+        #: For a column that has any, the cells that are neither a number nor missing.
+        self.stray: dict[int, Marks] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return [self.header.names[i] for i in self.numeric]
+
+    def gene_axis(self) -> str:
+        if self.is_gct:
+            return "rows"
+        header = self.header
+        names = [header.names[i] for i in header.numeric]
+        # A column of symbols beside the ids says as much as a corner that is called "gene".
+        beside = filter(re.compile("(?i)symbol|entrez").search, header.names)
+        corner = next(filter(names_ids, beside), header.names[header.id_column])
+        if axis := axes.find_gene_axis(corner, self.ids, names):
+            return axis
+        if any(map(is_measure, names)):
+            return "rows"
+        raise GeomeError(
+            f"{self.path}: cannot tell whether the genes are its rows ({name_some(self.ids, 2)}) "
+            f"or its columns ({name_some(names, 2)}). Set --genes-in (genes_in in Python) to rows "
+            "or columns."
+        )
+
+    def read_values(self, aside: Marks) -> None:
+        """Read the columns of numbers, bar those that are set aside by their names."""
+        header = self.header
+        if self.is_gct:
+            aside = ~np.isin(range(len(header.names)), header.numeric)
+        for i, column in enumerate(self.columns):
+            if i == header.id_column or (i < header.id_column and not header.names[i]):
+                continue  # The second kind holds row numbers.
+            if not aside[i]:
+                numbers, stray = header.notation.read(column)
+            if aside[i] or (not self.is_gct and _is_text(column, numbers, stray)):
+                self.beside.append(i)
+                continue
+            if (stray := stray | (numbers == np.inf)).any():
+                self.stray[i] = stray
+            self.values[len(self.numeric)] = numbers
+            self.numeric.append(i)
+        self.values = self.values[: len(self.numeric)]
+        if not self.numeric:
+            raise _no_values(self.path)
+
+    def drop(self, columns: Marks) -> None:
+        if columns.any():
+            self.numeric, self.values = (
+                list(compress(self.numeric, ~columns)),
+                self.values[~columns],
+            )
+
+    def set_aside(self, columns: Marks) -> None:
+        self.beside += compress(self.numeric, columns)
+        self.drop(columns)
+
+    def rows_of_words(self) -> list[int]:
+        """Find the rows, such as each sample's sex, that have words and no number."""
+        strays = [self.stray[i] for i in self.numeric if i in self.stray]
+        if len(strays) < 2:
+            return []
+        rows = np.flatnonzero(2 * np.sum(strays, axis=0) > len(self.numeric))[: axes.MOST_TRAITS]
+        return [
+            row
+            for row in rows.tolist()
+            if np.isnan(self.values[:, row]).all()
+            and axes.id_form(self.ids[row]) not in ("gene", "number")
+            and not any(is_number(cell) or cell[:1] == "#" for cell in self.row(row).to_pylist())
+        ]
+
+    def row(self, at: int) -> pa.ChunkedArray:
+        cells = [as_text(self.columns[i].slice(at, 1))[0].as_py() for i in self.numeric]
+        return pa.chunked_array([cells], pa.string())
+
+    def refuse_stray_cells(self, rows: Marks) -> None:
+        for i in self.numeric:
+            if i in self.stray and (stray := self.stray[i] & rows).any():
+                raise self._stray_cell(int(stray.argmax()), i)
+
+    def _stray_cell(self, at: int, column: int) -> GeomeError:
+        header, name = self.header, self.ids[at]
+        namesakes = (
+            row
+            for row in self.cells.rows_from(header.first_row)
+            if row.cells[header.id_column] == name
+            and (name or row.cells[column : column + 1] != [""])
+        )
+        row = next(islice(namesakes, self.ids[:at].count(name) if name else 0, None))
+        return self.cells.fault(
+            row.line,
+            f"{row.cells[column][:60]!r} in column {header.names[column]!r} is not a number. "
+            "Correct it, or leave the cell empty if the value is missing.",
+        )
+
+    def text_rows(self) -> list[Beside]:
+        return [
+            (row[self.header.id_column], pa.chunked_array([[row[i] for i in self.numeric]]))
+            for row in self.header.text_rows
+        ]
+
+    def text_columns(self) -> list[Beside]:
+        return [(self.header.names[i], self.columns[i]) for i in self.beside]
 
 
 def _is_text(column: pa.ChunkedArray, numbers: Values, stray: Marks) -> bool:
@@ -326,60 +223,134 @@ def _is_text(column: pa.ChunkedArray, numbers: Values, stray: Marks) -> bool:
     return bool(2 * words > stray.sum() + len(present) and 20 * (present % 1 > 0).sum() <= words)
 
 
-def _stray_cell(cells: Cells, header: _Header, ids: list[str], at: int, column: int) -> GeomeError:
-    namesakes = (
-        row
-        for row in cells.rows_below(header.last_row)
-        if row.cells[header.id_column] == ids[at]
-        and (ids[at] or row.cells[column : column + 1] != [""])
-    )
-    row = next(islice(namesakes, ids[:at].count(ids[at]) if ids[at] else 0, None))
-    return cells.fault(
-        row.line,
-        f"{row.cells[column][:60]!r} in column {header.names[column]!r} is not a number. "
-        "Correct it, or leave the cell empty if the value is missing.",
-    )
+def _with_genes_in_rows(table: _Table, chosen: str) -> AnnData:
+    header = table.header
+    statistics = are_statistics(header.names) & (not chosen)
+    table.read_values(are_named(axes.ABOUT_GENES, header.names) | statistics)
+    stated = [header.measures[i] for i in table.numeric] if header.measures else []
+    chosen = chosen or ("*" if table.is_gct else "")
+    signal = _signal(table.path, table.names, table.values, stated, chosen)
+    others = list(compress(table.names, ~signal.is_sample))
+    # A single column, such as one of Entrez ids, may serve to map the genes.
+    table.beside += compress(table.numeric, signal.is_stranger)
+    table.drop(~signal.is_sample)
+    if not chosen:
+        table.set_aside(axes.find_codes(table.names, table.values))
+    is_gene, is_trait = _sort_rows(table.ids, tuple(table.rows_of_words()))
+    table.refuse_stray_cells(~is_trait)
+    traits = [(table.ids[row], table.row(row)) for row in np.flatnonzero(is_trait).tolist()]
+    samples = table.names
+    if len(samples) == 1 and (is_measure(samples[0]) or samples[0] == signal.measure):
+        samples = [sample_name(table.path)]
+    obs = _frame(samples, table.text_rows() + traits)
+    aside = [name for name, _ in table.text_columns() + table.text_rows() + traits]
+    if statistics.sum() > MOST_STATISTICS:
+        table.beside = [i for i in table.beside if not statistics[i]]
+    var = _frame(table.ids, table.text_columns())
+    batch = _as_batch(table.path, table.values, obs, var, is_gene, signal.value_type)
+    return _noted(batch, aside + others, signal.measure)
 
 
-def _as_batch(path: Path, values: Values, samples: _Edge, genes: _Edge) -> AnnData:
-    """Keep the samples and the genes, and make the rest columns of ``obs`` or leave it out."""
+@lru_cache(maxsize=1)  # A pipeline's files all list the same genes.
+def _sort_rows(ids: tuple[str, ...], of_words: tuple[int, ...]) -> tuple[Marks, Marks]:
+    """Mark the rows that are genes, and those that are traits of the samples."""
+    is_summary = axes.are_read_summaries(ids)
+    is_trait = axes.find_traits(ids, np.isin(range(len(ids)), of_words)) & ~is_summary
+    # A line with no id cannot be mapped.
+    return np.fromiter(map(bool, ids), bool) & ~is_trait & ~is_summary, is_trait
+
+
+def _with_genes_in_columns(table: _Table, chosen: str) -> AnnData:
+    names = table.header.names
+    table.read_values(are_named(axes.ABOUT_SAMPLES, names))
+    table.set_aside(axes.find_codes(table.names, table.values))
+    places = sorted(table.numeric + table.beside)
+    is_trait = axes.find_traits([names[i] for i in places], np.isin(places, table.beside))
+    table.set_aside(is_trait[np.isin(places, table.numeric)])
+    table.refuse_stray_cells(np.ones(len(table.ids), dtype=bool))
+    values = table.values.T
+    signal = _signal(table.path, list(table.ids), values, [], chosen)
+    obs, var = _frame(table.ids, table.text_columns()), _frame(table.names, table.text_rows())
+    aside = [name for name, _ in table.text_rows() + table.text_columns()]
+    aside += compress(table.ids, ~signal.is_sample)
+    if not signal.is_sample.all():
+        values, obs = values[signal.is_sample], obs[signal.is_sample]
+    is_gene = (var.index != "") & ~axes.are_read_summaries(table.names)
+    batch = _as_batch(table.path, values, obs, var, is_gene, signal.value_type)
+    return _noted(batch, aside, signal.measure)
+
+
+def _signal(path: Path, names: list[str], values: Values, stated: list[str], chosen: str) -> Signal:
+    try:
+        return find_signal(names, values, stated=stated, chosen=chosen)
+    except GeomeError as error:
+        raise GeomeError(f"{path}: {error}") from None
+
+
+def _noted(batch: AnnData, aside: list[str], measure: str) -> AnnData:
+    """Add the line for the user. Of a pipeline's files, only the first's is printed."""
+    names = name_some(dict.fromkeys(filter(None, aside)), 8)
+    parts = [measure and f"read {measure}", names and f"not read as expression values: {names}"]
+    batch.uns["left_aside"] = "; ".join(filter(None, parts))
+    return batch
+
+
+def _frame(ids: Sequence[str], beside: list[Beside]) -> pd.DataFrame:
+    """Give the columns as text, bar those that are empty or hold totals."""
+    texts = [(name, as_text(cells).to_numpy()) for name, cells in beside]
+    used = [(name, cells) for name, cells in texts if any(cells) and not axes.is_summary(name)]
+    names = numbered([name or "unnamed" for name, _ in used])
+    columns = dict(zip(names, (cells for _, cells in used), strict=True))
+    return pd.DataFrame(columns, pd.Index(np.array(ids, dtype=object), dtype=object), dtype=object)
+
+
+def _as_batch(
+    path: Path,
+    values: Values,
+    obs: pd.DataFrame,
+    var: pd.DataFrame,
+    is_gene: Marks,
+    value_type: str,
+) -> AnnData:
+    """Leave out what has no values, and make the batch."""
     # These are NaN only where there is no value at all.
     lowest_of_sample = np.fmin.reduce(values, axis=1, initial=np.nan)
     lowest_of_gene = np.fmin.reduce(values, axis=0, initial=np.nan)
-    is_sample = _find_samples(path, samples.ids, ~np.isnan(lowest_of_sample))
-    is_trait = are_named(axes.ABOUT_SAMPLES, genes.ids)
-    # A line with no id cannot be mapped, and a sentence with no values is a footnote.
-    is_gene = np.fromiter(map(bool, genes.ids), bool) & ~is_trait
+    is_sample = _named_samples(path, obs.index, ~np.isnan(lowest_of_sample))
+    is_gene = is_gene.copy()
     for i in np.flatnonzero(np.isnan(lowest_of_gene)):
-        is_gene[i] &= " " not in genes.ids[i]
+        is_gene[i] &= " " not in var.index[i]  # A sentence with no values is a footnote.
     if not is_sample.any() or not is_gene.any():
-        raise GeomeError(f"{path} has no expression values.")
-    traits = [
-        (genes.ids[i], pa.chunked_array([pa.array(values[:, i], from_pandas=True)]))
-        for i in np.flatnonzero(is_trait)
-    ]
-    samples = _Edge(samples.ids, samples.beside + traits)
-    if aside := [name for name, _ in genes.beside + samples.beside if name]:
-        log.info(f"{path.name}: not read as expression values: {name_some(aside, 8)}")
-    if not (is_sample.all() and is_gene.all()):
-        values = values[np.ix_(is_sample, is_gene)]
+        raise _no_values(path)
+    if not is_sample.all():
+        values, obs = values[is_sample], obs[is_sample]
+    if not is_gene.all():
+        values, var = values.compress(is_gene, axis=1), var[is_gene]
     if (lowest_of_gene[is_gene] == -np.inf).any():
         values = _floor_log_of_zero(path, values)
-    obs = samples.table(is_sample)
     return new_batch(
         np.ascontiguousarray(values),
         obs.assign(**{name: "" for name in ("title", "source") if name not in obs}),
-        genes.table(is_gene),
-        study=re.sub(_EXTENSIONS, "", path.name) or path.name,
+        var,
+        study=EXTENSIONS.sub("", path.name) or path.name,
         origins=[Origin(str(path), sha256_of(path))],
+        value_type=value_type,
     )
 
 
-def _find_samples(path: Path, ids: list[str], measured: Marks) -> Marks:
-    names = pd.Index(ids, dtype=object)
+def _no_values(path: Path) -> GeomeError:
+    return GeomeError(
+        f"{path} has no expression values, only ids, annotation or statistics. If some of its "
+        "columns are samples, name them with --signal (signal in Python)."
+    )
+
+
+def _named_samples(path: Path, names: pd.Index, measured: Marks) -> Marks:
     if empty := [name for name in names[~measured] if name]:
         log.warning(f"{path.name}: left out, having no values: {name_some(empty)}")
-    is_sample = measured & ~are_named(axes.ABOUT_GENES, ids)
+    is_sample = measured & ~are_named(axes.ABOUT_GENES, names.tolist())
+    if len(names) == 1:  # It may be named after a file called genes.csv.
+        is_sample = measured
     if summaries := list(names[measured & ~is_sample]):
         log.info(f"{path.name}: not read as samples: {name_some(summaries)}")
     names = names[is_sample]

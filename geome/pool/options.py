@@ -88,6 +88,7 @@ class FetchOptions:
         mapping: PerSource,
         study: PerSource,
         genes_in: PerSource,
+        signal: PerSource,
         join_chips: bool | str,
         organism: str | None,
     ) -> None:
@@ -100,9 +101,14 @@ class FetchOptions:
         self.mapping = Option("mapping", mapping)
         self.study = Option("study", study)
         self.genes_in = Option("genes_in", genes_in, ("rows", "columns"))
+        self.signal = Option("signal", signal)
         for name, given in (("gene_column", gene_column), ("mapping", mapping)):
             if ids == "native" and given:
                 raise GeomeError(f"{name} has no use with native ids. Choose other ids.")
+
+    def of_file(self, path: str) -> dict[str, str]:
+        """Give each option's value for a file or folder that is yet to be read."""
+        return {name: o.of_file(path) for name, o in vars(self).items() if isinstance(o, Option)}
 
     def keeps_rows(self, batch: AnnData) -> bool:
         """Tell whether a batch's rows are already what ``ids`` asks for."""

@@ -21,19 +21,21 @@ def fetch(
     mapping: PerSource = None,
     study: PerSource = None,
     genes_in: PerSource = None,
+    signal: PerSource = None,
     join_chips: bool | str = False,
     organism: str | None = None,
 ) -> AnnData:
     """Pool expression studies into one matrix of samples x genes, in log2.
 
-    ``scale``, ``platform``, ``gene_column``, ``mapping``, ``study`` and ``genes_in`` each take one
-    value for all sources, or a dict of values by source, study or platform. A key may hold ``*``.
+    ``scale``, ``platform``, ``gene_column``, ``mapping``, ``study``, ``genes_in`` and ``signal``
+    each take one value for all sources, or a dict of values by source, study or platform. A key
+    may hold ``*``.
 
     Parameters
     ----------
     *sources
-        GEO accessions (GSE, GDS), paths (series matrix, SOFT, CSV, TSV, xlsx, GCT, h5ad), AnnData
-        or GEOparse objects, or one list of these.
+        GEO accessions (GSE, GDS), paths (series matrix, SOFT, CSV, TSV, xlsx, GCT, h5ad, or a
+        folder with a file for each sample), AnnData or GEOparse objects, or one list of these.
     ids
         What the columns are: "unigene", "entrez", "symbol", or "native" for the rows' own names.
     offline
@@ -51,6 +53,9 @@ def fetch(
         The study's name. Files that are given the same name are one study.
     genes_in
         "rows" or "columns", for a table that does not show which.
+    signal
+        The measure to read from a table that has several for each sample, such as "TPM"; or a
+        pattern, such as "*.AVG_Signal", that the samples' columns match.
     join_chips
         Make one sample of the companion chips of a tissue, paired by title if True, or by the
         column of ``obs`` that this names.
@@ -86,23 +91,27 @@ def fetch(
         mapping=mapping,
         study=study,
         genes_in=genes_in,
+        signal=signal,
         join_chips=join_chips,
         organism=organism,
     )
     listed = [one for s in sources for one in (s if isinstance(s, list | tuple) else [s])]
-    batches = open_sources(listed, genes_in=options.genes_in.of_file, offline=offline)
+    batches = open_sources(listed, options_of=options.of_file, offline=offline)
     return pool_batches(batches, options)
 
 
-def read(path: PathLike, *, genes_in: str | None = None) -> AnnData:
+def read(path: PathLike, *, genes_in: str | None = None, signal: str | None = None) -> AnnData:
     r"""Read one file's samples x probes as submitted, with no log, mapping or averaging.
 
     Parameters
     ----------
     path
-        Any file that `fetch` takes.
+        Any file or folder that `fetch` takes.
     genes_in
         "rows" or "columns", for a table that does not show which.
+    signal
+        The measure to read from a table that has several for each sample, such as "TPM"; or a
+        pattern, such as "*.AVG_Signal", that the samples' columns match.
 
     Returns
     -------
@@ -121,4 +130,5 @@ def read(path: PathLike, *, genes_in: str | None = None) -> AnnData:
     s1   512.5  8000.5
     s2  1024.5  9000.5
     """
-    return as_submitted(open_sources([path], genes_in=lambda _: genes_in or "", offline=False))
+    options = {"genes_in": genes_in or "", "signal": signal or ""}
+    return as_submitted(open_sources([path], options_of=lambda _: options, offline=False))

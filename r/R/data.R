@@ -29,8 +29,9 @@
 #' `geome_fetch()` downloads or reads studies, brings each to log2, maps its probes onto genes, and
 #' pools them. `geome_read()` gives one file's probes and values as they were submitted.
 #'
-#' `scale`, `platform`, `gene_column`, `mapping`, `study` and `genes_in` each take one value for all
-#' sources, or a vector named by source, study or platform, such as `c(GSE2280 = "linear")`.
+#' `scale`, `platform`, `gene_column`, `mapping`, `study`, `genes_in` and `signal` each take one
+#' value for all sources, or a vector named by source, study or platform, such as
+#' `c(GSE2280 = "linear")`.
 #'
 #' @param ... Sources: GEO accessions (GSE, GDS); files (series matrix, SOFT, CSV, TSV, xlsx, GCT,
 #'   h5ad, rds, rda); ExpressionSets, SummarizedExperiments, genes x samples matrices, or lists of
@@ -44,11 +45,13 @@
 #' @param mapping The path of a table with probes in its first column and genes in another.
 #' @param study The study's name. Sources that are given the same name are one study.
 #' @param genes_in `"rows"` or `"columns"`, for a file that does not show which.
+#' @param signal The measure to read from a table that has several for each sample, such as
+#'   `"TPM"`; or a pattern, such as `"*.AVG_Signal"`, that the samples' columns match.
 #' @param join_chips Make one sample of a tissue's companion chips: `TRUE` pairs them by title, and
 #'   a column's name pairs them by that column.
 #' @param organism `"human"`, `"mouse"`, `"rat"` or a scientific name, for ids that do not show it.
 #' @param offline `TRUE` uses only what was downloaded before.
-#' @param path A file.
+#' @param path A file, or a folder with a file for each sample.
 #' @return A SummarizedExperiment with the assay `exprs`, which is `NA` where a gene was not
 #'   measured. `colData()` has `study`, `platform`, `title`, `source` and the samples'
 #'   characteristics. `metadata()$geome` has the `sources` and the `decisions` that were taken.
@@ -62,7 +65,7 @@
 #' @export
 geome_fetch <- function(..., ids = NULL, scale = NULL, platform = NULL, gene_column = NULL,
                         mapping = NULL, study = NULL, genes_in = NULL, join_chips = NULL,
-                        organism = NULL, offline = NULL) {
+                        organism = NULL, offline = NULL, signal = NULL) {
   sources <- list(...)
   # Named text or a named flag is a misspelt option, and Python says which there are.
   is_option <- nzchar(c(names(sources), character(length(sources))))[seq_along(sources)] &
@@ -70,7 +73,7 @@ geome_fetch <- function(..., ids = NULL, scale = NULL, platform = NULL, gene_col
   settings <- c(sources[is_option], given(
     ids = ids, scale = scale, platform = expand_paths(platform), gene_column = gene_column,
     mapping = expand_paths(mapping), study = study, genes_in = genes_in, join_chips = join_chips,
-    organism = organism, offline = offline
+    organism = organism, offline = offline, signal = signal
   ))
   data <- as_sources(sources[!is_option])
   as_summarized_experiment(ask("fetch", data = data, settings = settings))
@@ -78,8 +81,8 @@ geome_fetch <- function(..., ids = NULL, scale = NULL, platform = NULL, gene_col
 
 #' @rdname geome_fetch
 #' @export
-geome_read <- function(path, genes_in = NULL) {
-  settings <- given(genes_in = genes_in)
+geome_read <- function(path, genes_in = NULL, signal = NULL) {
+  settings <- given(genes_in = genes_in, signal = signal)
   as_summarized_experiment(ask("read", path = one_path(path), settings = settings))
 }
 

@@ -16,10 +16,11 @@ geome_fetch(
   genes_in = NULL,
   join_chips = NULL,
   organism = NULL,
-  offline = NULL
+  offline = NULL,
+  signal = NULL
 )
 
-geome_read(path, genes_in = NULL)
+geome_read(path, genes_in = NULL, signal = NULL)
 }
 \arguments{
 \item{...}{Sources: GEO accessions (GSE, GDS); files (series matrix, SOFT, CSV, TSV, xlsx, GCT,
@@ -49,7 +50,10 @@ a column's name pairs them by that column.}
 
 \item{offline}{\code{TRUE} uses only what was downloaded before.}
 
-\item{path}{A file.}
+\item{signal}{The measure to read from a table that has several for each sample, such as
+\code{"TPM"}; or a pattern, such as \code{"*.AVG_Signal"}, that the samples' columns match.}
+
+\item{path}{A file, or a folder with a file for each sample.}
 }
 \value{
 A SummarizedExperiment with the assay \code{exprs}, which is \code{NA} where a gene was not
@@ -61,8 +65,9 @@ characteristics. \code{metadata()$geome} has the \code{sources} and the \code{de
 pools them. \code{geome_read()} gives one file's probes and values as they were submitted.
 }
 \details{
-\code{scale}, \code{platform}, \code{gene_column}, \code{mapping}, \code{study} and \code{genes_in} each take one value for all
-sources, or a vector named by source, study or platform, such as \code{c(GSE2280 = "linear")}.
+\code{scale}, \code{platform}, \code{gene_column}, \code{mapping}, \code{study}, \code{genes_in} and \code{signal} each take one
+value for all sources, or a vector named by source, study or platform, such as
+\code{c(GSE2280 = "linear")}.
 }
 \examples{
 \dontshow{if (geome_available()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
