@@ -10,6 +10,9 @@ from hypothesis import settings
 
 REAL_DATA = Path(os.environ.get("GEOME_TEST_DATA", Path(__file__).parent.parent / "shared"))
 
+# Its examples embed R, so tests/r runs them in a process of their own.
+collect_ignore = ["geome/r/hooks.py"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

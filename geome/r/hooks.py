@@ -27,12 +27,24 @@ function(folder) {
 def to_anndata(experiment: Any) -> AnnData:
     """Convert an ExpressionSet, a SummarizedExperiment or a genes x samples matrix from rpy2.
 
+    Parameters
+    ----------
+    experiment
+        The R object. Of several assays, ``exprs`` or else the first is taken.
+
     Returns
     -------
     AnnData
         The values as they are, samples x features; `geome.fetch` logs and maps them. ``obs`` is
         the sample data, with ``study`` and ``platform`` added where the object states them.
         ``var`` is the feature data.
+
+    Examples
+    --------
+    >>> import geome
+    >>> from rpy2.robjects import r
+    >>> geome.r.to_anndata(r("Biobase::ExpressionSet(matrix(1:6 / 2, nrow = 3))")).shape
+    (2, 3)
     """
     code = _r_code()
     if not isinstance(experiment, _rinterface().Sexp):
@@ -44,12 +56,40 @@ def to_anndata(experiment: Any) -> AnnData:
 
 
 def to_expression_set(adata: AnnData) -> Any:
-    """Convert ``X``, ``obs``, ``var`` and ``uns["geome"]`` to an ExpressionSet for rpy2."""
+    """Convert ``X``, ``obs``, ``var`` and ``uns["geome"]`` to an ExpressionSet for rpy2.
+
+    Parameters
+    ----------
+    adata
+        Samples x genes. R gets them as genes x samples.
+
+    Examples
+    --------
+    >>> import geome
+    >>> from rpy2.robjects import r
+    >>> experiment = geome.r.to_expression_set(geome.simulate(genes=200))
+    >>> list(r["dim"](experiment))
+    [200, 90]
+    """
     return _assemble(adata, "as_expression_set")
 
 
 def to_summarized_experiment(adata: AnnData) -> Any:
-    """Convert ``X``, ``obs``, ``var`` and ``uns["geome"]`` to a SummarizedExperiment for rpy2."""
+    """Convert ``X``, ``obs``, ``var`` and ``uns["geome"]`` to a SummarizedExperiment for rpy2.
+
+    Parameters
+    ----------
+    adata
+        Samples x genes. R gets them as genes x samples.
+
+    Examples
+    --------
+    >>> import geome
+    >>> from rpy2.robjects import r
+    >>> experiment = geome.r.to_summarized_experiment(geome.simulate(genes=200))
+    >>> list(r["dim"](experiment))
+    [200, 90]
+    """
     return _assemble(adata, "as_summarized_experiment")
 
 
@@ -57,6 +97,14 @@ def attach() -> None:
     """Put ``geome_me``, ``geome_mama`` and the R package's other functions on R's search path.
 
     They run in this Python process. Neither the R package nor reticulate need be installed.
+
+    Examples
+    --------
+    >>> import geome
+    >>> from rpy2.robjects import r
+    >>> geome.r.attach()
+    >>> r('nrow(coef(geome_me(geome_simulate(studies = 1, genes = 200), "label", genes = 5)))')[0]
+    5
     """
     _r_code()["attach_embedded"](_exchange_for_r())
 

@@ -19,3 +19,8 @@ def test_without_r_the_hooks_say_what_is_missing(tmp_path):
         [sys.executable, "-c", code], env=environment, capture_output=True, text=True
     )
     assert "GeomeError: This needs R" in done.stderr
+
+
+@pytest.mark.r
+def test_the_examples_run(run_rpy2):
+    run_rpy2("examples.py")
