@@ -152,24 +152,35 @@ class TextTable:
 
         With ``pad``, a row may lack its last cells. Between samples, a lost tab would shift values.
         """
-        types = {ids: pa.string()} | dict.fromkeys(columns, pa.float64())
         try:
-            table = _parse(self.rows, len(self.header), types)
+            probes, values = self._parsed_numbers(ids, columns)
         except pa.ArrowInvalid:
             tidy = self._tidy_rows(pad=pad)
             probes = pa.chunked_array([[row[ids] for row in tidy]], pa.string())
             values = np.array([[number(r[at], r[ids], self.name) for r in tidy] for at in columns])
-        else:
-            probes, values = table[0], np.empty((len(columns), len(table)))
-            for row, column in zip(values, table.columns[1:], strict=True):
-                row[:] = column.to_numpy()
         return tidy_numbers(probes, values)
+
+    def _parsed_numbers(
+        self, ids: int, columns: Sequence[int]
+    ) -> tuple[pa.ChunkedArray, NDArray[np.float64]]:
+        types = {ids: pa.string()} | dict.fromkeys(columns, pa.float64())
+        probes, stop = [], 0
+        lines = self.rows.count(b"\n")
+        values = np.empty((len(columns), lines + (not self.rows.endswith(b"\n"))))
+        for block in _parse(self.rows, len(self.header), types):
+            if stop + len(block) > values.shape[1]:
+                raise pa.ArrowInvalid("A bare CR was taken for the end of a row.")
+            numbers = block.remove_column(0).to_tensor(null_to_nan=True, row_major=False)
+            values[:, stop : stop + len(block)] = np.asarray(numbers).T
+            probes.append(block[0])
+            stop += len(block)
+        return pa.chunked_array(probes, pa.string()), values[:, :stop]
 
     def texts(self) -> pd.DataFrame:
         """Give a platform's table: all text, indexed by its ID column."""
         types = dict.fromkeys(range(len(self.header)), pa.string())
         try:
-            table = _parse(self.rows, len(self.header), types)
+            table = _parse(self.rows, len(self.header), types).read_all()
         except pa.ArrowInvalid:
             tidy = self._tidy_rows(pad=True)
             table = pa.table(
@@ -193,12 +204,12 @@ class TextTable:
         return tidy
 
 
-def _parse(rows: bytes, width: int, types: dict[int, pa.DataType]) -> pa.Table:
+def _parse(rows: bytes, width: int, types: dict[int, pa.DataType]) -> pa.RecordBatchReader:
     names = [str(at) for at in range(width)]
     wanted = {names[at]: kind for at, kind in types.items()}
     # The parser pays for each column of each block, so a wider table gets larger blocks.
-    block_size = min(max(2**22, width * 2**13), 2**30)
-    return csv.read_csv(
+    block_size = min(max(2**21, width * 2**13), 2**30)
+    return csv.open_csv(
         pa.BufferReader(rows or b"\n"),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size),
         _NO_QUOTING,

@@ -3,7 +3,7 @@
 Nothing here downloads. `probe_tables` gathers the evidence and the tables, and hands them over.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,14 +16,13 @@ from geome.io.batch import Origin
 from geome.io.download import NotOnServer
 from geome.pool.gene_columns import GeneColumn
 from geome.pool.gene_ids import GENE_KINDS, Ids
-from geome.pool.gene_tables import NEEDED, GeneTables, NoTableError
+from geome.pool.gene_tables import GeneTables, NoTableError
 from geome.pool.scale import Matrix
 
 #: Stand in for a column. No id looks like either.
 NO_GENE, SEVERAL_GENES = "", " several"
 
-#: A probe's column, and its Entrez ids.
-_Verdict = tuple[str, Ids]
+Texts = NDArray[np.object_]
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class GeneMap:
     """What the probes of a table, or the rows of a batch, measure."""
 
     #: Each one's column, `NO_GENE` or `SEVERAL_GENES`.
-    columns: NDArray[np.object_]
+    columns: Texts
     #: ``symbol`` and ``entrez``, by column.
     var: pd.DataFrame
     #: The share of probes whose genes NCBI's tables know.
@@ -50,64 +49,66 @@ def map_probes(evidence: list[GeneColumn], ids: str, tables: GeneTables) -> Gene
 
     A probe that none decides keeps the id written for it, if that is of the kind asked for.
     """
-    verdicts: list[_Verdict] = [(NO_GENE, ())] * len(evidence[0].cells)
-    undecided: Sequence[int] = range(len(verdicts))
+    # Each probe's column, and its Entrez id.
+    places, genes = np.full((2, len(evidence[0].cells)), NO_GENE, object)
+    undecided = np.arange(len(places))
     used, missed = [], []
     for column in evidence:
-        named = _ids_by_cell(column, undecided)
-        needed = NEEDED[ids] + (NEEDED[column.kind] if named else ())
-        if fault := next((tables.faults[name] for name in needed if name in tables.faults), None):
+        if not (fault := tables.fault(ids)):
+            cells, named = _named_ids(column, undecided)
+            fault = tables.fault(column.kind) if any(named) else None
+        if fault:
             # A passing fault must not swap the best evidence for worse.
             lasting = isinstance(fault, NotOnServer | NoTableError)
             if column is evidence[0] and not lasting and ids != "symbol":
                 raise fault
             missed.append(fault)
             continue
-        found = _decide(named, column.kind, ids, tables)
-        for probe in undecided:
-            verdicts[probe] = found.get(column.cells[probe], verdicts[probe])
-        undecided = [probe for probe in undecided if column.cells[probe] not in found]
-        if any(place not in (NO_GENE, SEVERAL_GENES) for place, _ in found.values()):
+        verdicts = _decide(named, column.kind, ids, tables)
+        places[undecided], genes[undecided] = verdicts[cells].T
+        undecided = undecided[(verdicts == NO_GENE).all(axis=1)[cells]]
+        if set(verdicts[:, 0]) - {NO_GENE, SEVERAL_GENES}:
             used.append(column.name)
     # Beside Entrez ids, a cluster that has no gene today is most often one since retired.
     stale = ids == "unigene" and evidence[0].kind == "entrez"
     for column in (column for column in evidence if column.kind == ids and not stale):
-        if named := _ids_by_cell(column, undecided):
+        cells, named = _named_ids(column, undecided)
+        places[undecided] = np.array([*map(_the_one, named)], object)[cells]
+        if any(named):
             used.append(column.name)
-        for probe in undecided:
-            written = named.get(column.cells[probe], (NO_GENE,))
-            verdicts[probe] = written[0] if len(written) == 1 else SEVERAL_GENES, ()
     if missed and not used:
         raise missed[0]
     return GeneMap(
-        columns=np.array([place for place, _ in verdicts], object),
-        var=_describe(verdicts, evidence, ids, tables),
-        share_known=sum(bool(genes) for _, genes in verdicts) / max(len(verdicts), 1),
+        columns=places,
+        var=_describe(places, genes, evidence, ids, tables),
+        share_known=float(np.mean(genes != NO_GENE)),
         basis=", ".join(dict.fromkeys(used)),
         organism=tables.organism,
         missed=missed,
     )
 
 
-def _ids_by_cell(column: GeneColumn, probes: Sequence[int]) -> dict[str, Ids]:
-    cells = {column.cells[probe] for probe in probes}
-    return {cell: found for cell in cells if (found := column.pick(cell))}
+def _named_ids(column: GeneColumn, probes: NDArray[np.intp]) -> tuple[NDArray[np.intp], list[Ids]]:
+    """Give each probe the number of its distinct cell, and each of those its ids."""
+    numbers, cells = pd.factorize(np.array(column.cells, object)[probes])
+    return numbers, [column.pick(cell) for cell in cells]
 
 
-def _decide(named: dict[str, Ids], kind: str, ids: str, tables: GeneTables) -> dict[str, _Verdict]:
-    """Give a verdict on each cell that names a current gene."""
+def _the_one(some: Collection[str]) -> str:
+    return SEVERAL_GENES if len(some) > 1 else next(iter(some), NO_GENE)
+
+
+def _decide(named: list[Ids], kind: str, ids: str, tables: GeneTables) -> Texts:
+    """Give each cell's column and its Entrez id."""
     genes_of, column_of = _gene_finder(kind, ids, tables), _column_finder(ids, tables)
-    verdicts = {}
-    for cell, some in named.items():
+    verdicts = []
+    for some in named:
         found = [genes_of(one) for one in some]
-        genes = tuple(dict.fromkeys(gene for genes in found for gene in genes))
-        places = {column_of(gene) for gene in genes}
+        genes = {gene for genes in found for gene in genes}
         unknown_among_several = len(some) > 1 and kind in GENE_KINDS and not all(found)
-        if len(places) > 1 or unknown_among_several:
-            verdicts[cell] = SEVERAL_GENES, genes
-        elif places:
-            verdicts[cell] = places.pop(), genes
-    return verdicts
+        place = SEVERAL_GENES if unknown_among_several else _the_one({*map(column_of, genes)})
+        verdicts.append((place, _the_one(genes)))
+    return np.array(verdicts, object).reshape(-1, 2)
 
 
 def _gene_finder(kind: str, ids: str, tables: GeneTables) -> Callable[[str], Sequence[str]]:
@@ -140,34 +141,35 @@ def _column_finder(ids: str, tables: GeneTables) -> Callable[[str], str]:
 
 
 def _describe(
-    verdicts: list[_Verdict], evidence: list[GeneColumn], ids: str, tables: GeneTables
+    places: Texts, genes: Texts, evidence: list[GeneColumn], ids: str, tables: GeneTables
 ) -> pd.DataFrame:
     """Give ``symbol`` and ``entrez`` for each column, listing every gene that shares one."""
-    places = dict.fromkeys(place for place, _ in verdicts)
-    columns = [place for place in places if place not in (NO_GENE, SEVERAL_GENES)]
+    columns = [place for place in pd.unique(places) if place not in (NO_GENE, SEVERAL_GENES)]
     if ids == "symbol":
         names = columns
         entrez = [tables.genes.official.get(name.upper(), "") for name in columns]
     else:
-        symbols = _platform_symbols(verdicts, evidence, ids, tables) | tables.genes.symbols
-        genes = [[c] if ids == "entrez" else tables.clusters.genes_placed(c) for c in columns]
-        names = [" /// ".join(symbols[gene] for gene in some if gene in symbols) for some in genes]
-        entrez = [" /// ".join(some) for some in genes]
+        symbols = _platform_symbols(places, genes, evidence, ids, tables) | tables.genes.symbols
+        members = [[c] if ids == "entrez" else tables.clusters.genes_placed(c) for c in columns]
+        names = [
+            " /// ".join(symbols[gene] for gene in some if gene in symbols) for some in members
+        ]
+        entrez = [" /// ".join(some) for some in members]
     index = pd.Index(columns, dtype=object)
     return pd.DataFrame({"symbol": names, "entrez": entrez}, index, dtype=object)
 
 
 def _platform_symbols(
-    verdicts: list[_Verdict], evidence: list[GeneColumn], ids: str, tables: GeneTables
+    places: Texts, genes: Texts, evidence: list[GeneColumn], ids: str, tables: GeneTables
 ) -> dict[str, str]:
     """Give the platform's own symbols for the genes that NCBI's table does not name."""
     symbols: dict[str, str] = {}
     for column in (column for column in evidence if column.kind == "symbol"):
-        for cell, (place, genes) in zip(column.cells, verdicts, strict=True):
-            genes = genes or ((place,) if ids == "entrez" and place.isdecimal() else ())
-            unnamed = len(genes) == 1 and genes[0] not in tables.genes.symbols
+        for cell, place, gene in zip(column.cells, places, genes, strict=True):
+            gene = gene or (place if ids == "entrez" else "")
+            unnamed = gene.isdecimal() and gene not in tables.genes.symbols
             if unnamed and len(written := column.pick(cell)) == 1:
-                symbols.setdefault(genes[0], written[0])
+                symbols.setdefault(gene, written[0])
     return symbols
 
 

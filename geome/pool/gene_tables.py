@@ -19,7 +19,7 @@ from geome.pool import unigene_build
 from geome.pool.gene_ids import SPECIES
 
 #: The fields of `GeneTables` without which a kind of id can be neither read nor given.
-NEEDED = {
+_NEEDED = {
     "entrez": (),
     "ensembl": ("genes",),
     "symbol": ("genes",),
@@ -142,6 +142,10 @@ class GeneTables:
     #: Why a table could not be had, by the name of its field.
     faults: dict[str, GeomeError]
 
+    def fault(self, kind: str) -> GeomeError | None:
+        """Say why this kind of id cannot be resolved, if it cannot."""
+        return next((self.faults[name] for name in _NEEDED[kind] if name in self.faults), None)
+
 
 class GeneLibrary:
     """Downloads and reads each of NCBI's tables when it is first wanted, and tries only once."""
@@ -161,11 +165,11 @@ class GeneLibrary:
             "genes": self._genes,
             "sequences": partial(self._sequences, sequences),
         }
-        wanted = [*NEEDED[ids], "genes", *(name for kind in kinds for name in NEEDED[kind])]
+        wanted = [*_NEEDED[ids], "genes", *(name for kind in kinds for name in _NEEDED[kind])]
         found: dict[str, Any] = {}
         faults: dict[str, GeomeError] = {}
         for name in dict.fromkeys(wanted):
-            if name != "genes" and faults.keys() & NEEDED[ids]:
+            if name != "genes" and faults.keys() & _NEEDED[ids]:
                 break  # Nothing can be mapped, so no more is worth a download.
             try:
                 found[name] = loaders[name](organism)

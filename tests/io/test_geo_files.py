@@ -264,3 +264,17 @@ def test_matrix_that_geoparse_read_as_empty_is_refused():
 def test_matrix_with_every_cell_quoted(saved):
     quoted = re.sub(r"[^\t\n]+", r'"\g<0>"', TEXTS["matrix"].replace('"', ""))
     assert_same(*read_batches(saved(quoted)), *read_batches(saved(TEXTS["matrix"])))
+
+
+def test_a_submitters_log_of_zero_is_missing(saved):
+    [batch] = read_batches(saved(matrix_text(VALUES.replace(1.5, -np.inf))))
+    pd.testing.assert_frame_equal(frame(batch), VALUES.replace(1.5, np.nan))
+
+
+def test_samples_keep_their_values_beside_empty_ones_and_other_platforms(saved):
+    values = pd.DataFrame({"a": [np.nan, 2, 3, 4]}, index=["GSM1", "GSM2", "GSM3", "GSM4"])
+    path = saved(matrix_text(values, platform=["GPL1", "GPL2", "GPL1", "GPL2"]))
+    assert {batch.uns["platform"]: frame(batch)["a"].to_dict() for batch in read_batches(path)} == {
+        "GPL1": {"GSM3": 3},
+        "GPL2": {"GSM2": 2, "GSM4": 4},
+    }

@@ -333,3 +333,12 @@ def test_an_anndata_that_states_its_array_is_read_by_its_symbols(ncbi):
     pooled = fetch(annotated(["GENEA"], platform=pd.Categorical(["GPL5", "GPL5"])))
     assert (first_sample(pooled), pooled.obs["platform"].iloc[0]) == ({"Hs.9001": 5}, "GPL5")
     assert not [path for path, *_ in ncbi.requests if "GPL5" in path]
+
+
+def test_a_cluster_with_no_gene_is_kept_unless_the_platform_has_entrez_ids(ncbi):
+    clusters = {"UNIGENE": ["Hs.9001", "Hs.404"]}
+    assert list(on_platform(ncbi, clusters).var_names) == ["Hs.404", "Hs.9001"]
+    ncbi.publish(
+        "GPL2", platform_record("GPL2", {"ID": ["a", "b"], "GENE": ["101", ""], **clusters})
+    )
+    assert list(fetch(series("GSE2", values_of("ab", ["GSM1"]), "GPL2")).var_names) == ["Hs.9001"]

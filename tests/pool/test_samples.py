@@ -224,3 +224,15 @@ def test_read_gives_the_values_as_submitted_and_fetch_still_logs_them():
     assert list(submitted.X[0]) == [-12.5, 64, 8192]
     np.testing.assert_array_equal(fetch(submitted, ids="native").X, fetch(path, ids="native").X)
     assert not list(Path().glob("*.h5ad"))
+
+
+def test_floored_values_are_counted():
+    pooled = fetch(CASES / "GSE9900026_series_matrix.txt.gz", ids="native")
+    below_one = (read(CASES / "GSE9900026_series_matrix.txt.gz").X < 1).sum()
+    assert pooled.uns["geome"]["decisions"]["floored"].item() == below_one > 0
+
+
+def test_read_keeps_each_sample_with_its_values_when_studies_alternate():
+    adata = annotated(["a", "b"], ["s1", "s2", "s3"], study=["x", "y", "x"])
+    write_pooled(adata, "own.h5ad")
+    pd.testing.assert_frame_equal(read("own.h5ad").to_df(), adata.to_df())
