@@ -99,6 +99,27 @@ def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(pc.cast(cells, pa.string())).fill_null("")
 
 
+def plain_ids(cells: Sequence[str]) -> list[str]:
+    """Undo a spreadsheet's format for a column of numeric ids: thousands, or exponents.
+
+    >>> plain_ids(["7,157", "672", "1e+05"]), plain_ids(["7,157", "672,7157"])
+    (['7157', '672', '100000'], ['7,157', '672,7157'])
+    """
+    # A longer run of digits shows that commas part the ids of a list.
+    is_list = any(re.search(r"(?<![.\d])\d{4}", cell) for cell in cells)
+
+    def plain(cell: str) -> str:
+        if not is_list and re.fullmatch(r"[1-9]\d{0,2}([,.'\s]\d{3})+", cell):
+            return re.sub(r"\D", "", cell)
+        # With fewer digits than the exponent, a spreadsheet may have rounded the id.
+        exact = re.fullmatch(r"(\d)(?:\.(\d+))?[eE]\+0?(\d)", cell)
+        if exact and (not exact[2] or len(exact[2]) >= int(exact[3])):
+            return f"{float(cell):.0f}"
+        return cell
+
+    return list(map(plain, cells))
+
+
 def _as_typed(number: str) -> str:
     """Undo what a word processor does to digits, spaces and the minus sign."""
     return unicodedata.normalize("NFKC", number).replace("\N{MINUS SIGN}", "-")

@@ -139,7 +139,8 @@ def _found_header(cells: Cells) -> Header:
     names = column_names(top, body)
     columns = list(zip(*(cells.fit(row, len(names)) for row in body), strict=True))
     id_column = _id_column(cells.path, names, columns)
-    numeric = [i for i, column in enumerate(columns) if i != id_column and _is_numeric(column)]
+    filled = (i for i, column in enumerate(columns) if i != id_column and (names[i] or any(column)))
+    numeric = [i for i in filled if _is_numeric(columns[i])]
     measured = [i for i in numeric[:50] if not axes.ABOUT_GENES.fullmatch(plain_name(names[i]))]
     notation = cells.notation(body, measured)
     used = [id_column, *measured]
@@ -197,14 +198,14 @@ def _is_numeric(cells: tuple[str, ...]) -> bool:
 def _is_data(first: list[str], columns: list[tuple[str, ...]]) -> bool:
     """Tell a first row of values from a header whose samples or genes have numbers for names."""
     (corner, *names), (ids, *below) = first, columns
-    if not corner or names_ids(corner) or not any(map(is_number, names)):
+    if not corner or names_ids(corner) or not names:
         return False
-    if not all(is_number(name) or name in NO_NUMBER for name in names):
-        return False
-    if len(names) == 1 or not all(map(str.isdecimal, names)) or len(set(names)) < len(names):
-        return True
     form = Counter(map(axes.id_form, ids)).most_common(1)[0][0]
     if form == axes.id_form(corner) == "gene":
+        return True
+    if not any(names) or not all(is_number(name) or name in NO_NUMBER for name in names):
+        return False
+    if len(names) == 1 or not all(map(str.isdecimal, names)) or len(set(names)) < len(names):
         return True
     numbers = sorted(map(int, names))
     counts_up = len(names) > 2 and numbers[-1] - numbers[0] == len(names) - 1
@@ -237,8 +238,9 @@ def _id_column(path: Path, names: list[str], columns: list[tuple[str, ...]]) -> 
     if not counts_rows or cells[-1] in (str(len(cells)), str(len(cells) - 1)):
         others = others or texts
     if others:
-        return others[0]
+        return max(others, key=lambda i: axes.id_form(columns[i][-1]) == "gene")
     is_whole = all(cell.isdecimal() for cell in cells if cell not in NO_NUMBER)
-    if is_whole or not _is_numeric(columns[first]):
+    is_length = plain_name(names[first]) in ("length", "start", "end")
+    if (is_whole and not is_length) or not _is_numeric(columns[first]):
         return first
     raise GeomeError(f"{path} has no column of gene or sample ids. Add one as the first.")

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from geome.errors import GeomeError, name_some
 from geome.files import local_path
 from geome.io.batch import Origin, Platform, batch_title, file_origin
+from geome.io.cells import plain_ids
 from geome.io.geo import fetch_platform, is_accession, is_gpl
 from geome.io.geo_files import is_geo_file, read_platform
 from geome.io.table import read_sheet
@@ -112,6 +113,7 @@ class ProbeTables:
                 rows = [sheet.columns.tolist(), *sheet.to_numpy().tolist()]
                 sheet = pd.DataFrame(rows, columns=sheet.columns, dtype=object)
             table = sheet.set_index(key).rename_axis(None)
+            table = table.assign(**{name: plain_ids(table[name].tolist()) for name in table})
             origin = file_origin(local_path(path))
             self._tables[path, key] = Platform(Path(path).name, table, "", origin)
         return self._tables[path, key]

@@ -17,6 +17,7 @@ STAR_SUMMARY = ["N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"]
 PIPELINES = {
     "HTSeq": ("{}.htseq.counts.gz", "", "{gene}\t{n}", "__no_feature\t90000\n__ambiguous\t70\n"),
     "HTSeq with symbols": ("{}.txt", "", "{gene}\tSYM{i}\t{n}", "__no_feature\t\t90000\n"),
+    "HTSeq, saved again": ("{}.csv", "", "{gene},{n},", ""),
     "STAR": (
         "{}_ReadsPerGene.out.tab",
         "".join(f"{name}\t90000\t90000\t90000\n" for name in STAR_SUMMARY),

@@ -189,6 +189,8 @@ LONG = "gene,a,b\n" + "".join(f"G{i % 7},1.5,2.5\n" for i in range(300))
         ("gene,a,a\nA,1,2\n", "sample names repeat: a"),
         ("gene,a,,b\nA,1,2,3\n", "no sample name"),
         ("TP53,1.5,2\nMYC,2.5,3\n", "Add a row of names"),
+        ("Length,TPM\n500,1.5\n300,2.5\n", "no column of gene or sample ids"),
+        ("1007_s_at,about 2\n1053_at,2.5\n1_at,3.5\n", "line 1: 'about 2'"),
         ("a,b\n1.5,2\n2.5,3\n", "no column of gene or sample ids"),
         (SAVED_FORMS["GCT 1.2"].replace("3\t3", "4\t3"), "states 4 rows, but 3 follow"),
         (SAVED_FORMS["GCT 1.2"].replace("3\t3", "3\t4"), "states 4 samples"),

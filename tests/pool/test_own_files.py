@@ -49,3 +49,10 @@ def test_a_probe_that_is_named_like_an_alias_is_not_that_gene(ncbi):
     ncbi.publish("GPL1", platform_record("GPL1", {"ID": probes, "ROW": [1, 2, 3, 4]}))
     with pytest.raises(GeomeError, match="no usable gene column"):
         geome.fetch(series("GSE5", values_of(probes, ["GSM1", "GSM2"])))
+
+
+@pytest.mark.parametrize("written", ['"1,234"', "1.234", "1\N{NO-BREAK SPACE}234", "1.234E+03"])
+def test_a_mappings_entrez_ids_may_be_formatted_as_numbers(written):
+    Path("map.csv").write_text(f"probe,entrez\np_at,101\nq_at,{written}\n", encoding="utf-8")
+    pooled = geome.fetch(table("a.csv", ["p_at", "q_at"]), mapping="map.csv", ids="entrez")
+    assert first_sample(pooled) == {"101": 5, "1234": 6}
