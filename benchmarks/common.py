@@ -10,6 +10,32 @@ from pathlib import Path
 import pandas as pd
 
 REAL_DATA = Path(os.environ.get("GEOME_TEST_DATA", Path(__file__).parents[2] / "shared"))
+COLLECTIONS = (
+    *("aml_karyotype", "bladder", "breast_tumour", "colorectal_msi", "colorectal_tumour"),
+    *("glioma_grade", "kidney_tumour", "lung_histology", "ovarian_histotype", "prostate"),
+    "tb_vs_latent",
+)
+
+
+def collection_files(name):
+    """List a collection's tables. Bladder's GSE5287 has one class, so no peer can be scored."""
+    folder = REAL_DATA / ("data" if name in ("bladder", "prostate") else "collections") / name
+    return [path for path in sorted(folder.glob("*.csv.gz")) if "GSE5287" not in path.name]
+
+
+def sheet_of(path):
+    return path.with_name(path.name.replace(".csv.gz", ".samples.csv"))
+
+
+def collection(name, ids="native"):
+    """Pool a collection, by default on its own gene symbols, with the column ``label``."""
+    import geome
+
+    files = collection_files(name)
+    pooled = geome.fetch(files, ids=ids)
+    labels = [pd.read_csv(sheet_of(path), dtype=str)["label"] for path in files]
+    pooled.obs["label"] = pd.concat(labels).to_numpy(object)
+    return pooled
 
 
 def labelled_table(name):

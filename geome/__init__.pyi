@@ -6,12 +6,15 @@ from .methods.max_entropy import me_kernel as me_kernel
 from .models.kernel_svm import KernelClassifier as KernelClassifier
 from .models.kernel_svm import MEClassifier as MEClassifier
 from .models.mama import MAMAClassifier as MAMAClassifier
+from .models.model import Model as Model
 from .workflows.describing import describe as describe
+from .workflows.evaluating import Evaluation as Evaluation
 from .workflows.evaluating import evaluate as evaluate
 from .workflows.fetching import fetch as fetch
 from .workflows.fetching import read as read
 from .workflows.labelling import label as label
 from .workflows.simulating import simulate as simulate
+from .workflows.sweeping import Sweep as Sweep
 from .workflows.sweeping import sweep as sweep
 from .workflows.training import load as load
 from .workflows.training import train as train

@@ -7,7 +7,7 @@ import typer
 
 import geome
 from geome.cli import analysis_options as options
-from geome.cli.printing import show
+from geome.cli.printing import show, show_table
 
 
 def command(
@@ -36,7 +36,9 @@ def command(
         client=scheduler,
         workers=workers,
     )
-    model.provenance["command"] = options.typed_command()
     model.save(path)  # Before any printing, which a closed pipe would end.
     show(model)
-    show(f"\nWrote {path}. It holds the training samples' values and classes.")
+    if len(model.signature):
+        show_table("Leading genes", model.signature.head(10).rename_axis(None))
+    holds = "training samples' values" if model.method.keeps_samples else "no sample's values"
+    show(f"\nWrote {path}. It holds {holds}, and no sample's name.")

@@ -1,5 +1,6 @@
 """MAMA for one class: its successive signatures, and the vote that they give together."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,14 @@ from geome.methods.simplex import Feature, Mask, solve_feature
 
 #: A class that has this many genes gets no further signature.
 ENOUGH_GENES = 500
+#: The cost of slack where no hard margin can be had.
+OVERLAP_COST = 1.0
 
-# The ridge penalty, as a share of the samples' mean squared distance from the centre.
-_RIDGE = 0.3
 # Bands closer than this differ by no more than the rounding of the values.
 _LEAST_GAP = 1e-5
+_MOST_SET_ASIDE = 0.1
+# At a cost of 1, slack for all samples is as dear as a gene whose classes lie half an SD apart.
+_SLACK_SAMPLES = 20
 
 
 class Signatures(NamedTuple):
@@ -62,31 +66,75 @@ class Voter(NamedTuple):
 
 
 def find_signatures(
-    values: Array, in_class: Mask, *, count: int, epsilon: float, most_samples: int
+    values: Array,
+    in_class: Mask,
+    *,
+    count: int,
+    epsilon: float,
+    most_samples: int,
+    cost: float | None = None,
 ) -> Signatures:
     """Solve the program up to `count` times, each time without the genes already used.
 
-    If no weights separate the class, the samples that prevent it are set aside until some do.
+    With a `cost` the margin is soft. Without, the few samples that prevent separation are set
+    aside, and if they are many, the classes overlap and the margin is soft after all.
     """
-    rows = kept = _draw_samples(in_class, most_samples)
+    rows = _draw_samples(in_class, most_samples)
     if len(rows) < len(values):
         values, in_class = values[rows], in_class[rows]
-    feature = solve_feature(values, in_class, epsilon)
-    margin = feature.margin
-    while feature.gap < _LEAST_GAP:
-        rest = np.delete(np.arange(len(kept)), feature.support)
-        kept, in_class, values = kept[rest], in_class[rest], values[rest]
-        if in_class.all() or not in_class.any() or not len(feature.support):
-            return Signatures([], margin, np.zeros(0, np.intp))
-        feature = solve_feature(values, in_class, epsilon)
-    features, unused = [feature], feature.weights == 0
-    while len(features) < count and np.count_nonzero(~unused) < ENOUGH_GENES:
-        feature = solve_feature(values, in_class, epsilon, allowed=unused)
-        if feature.gap < _LEAST_GAP:
-            break
+    kept, margin = np.arange(len(rows)), None
+    if cost is None:
+        first = solve_feature(values, in_class, epsilon)
+        margin = first.margin
+        while cost is None and first.gap < _LEAST_GAP:
+            kept = np.delete(kept, first.support)
+            too_many = len(rows) - len(kept) > max(2, _MOST_SET_ASIDE * len(rows))
+            if too_many or len(np.unique(in_class[kept])) < 2 or not len(first.support):
+                kept, cost = np.arange(len(rows)), OVERLAP_COST
+            else:
+                first = solve_feature(values[kept], in_class[kept], epsilon)
+        if len(kept) < len(rows):
+            values, in_class = values[kept], in_class[kept]
+    if cost is None:
+        solve = partial(solve_feature, values, in_class, epsilon)
+    else:
+        solve = partial(_soft_feature, values, in_class, epsilon, cost)
+        first = solve()
+    features: list[Feature] = []
+    feature, unused = first, np.ones(values.shape[1], bool)
+    while feature.gap >= _LEAST_GAP and feature.weights.any():
         features.append(feature)
         unused &= feature.weights == 0
-    return Signatures(features, margin, np.setdiff1d(rows, kept))
+        if len(features) == count or np.count_nonzero(~unused) >= ENOUGH_GENES:
+            break
+        feature = solve(allowed=unused)
+    return Signatures(features, margin or first.margin, np.delete(rows, kept))
+
+
+def _soft_feature(
+    values: Array, in_class: Mask, epsilon: float, cost: float, *, allowed: Mask | None = None
+) -> Feature:
+    """Solve the program with a gene of its own for each sample, which moves that sample alone.
+
+    Weight is limited, so what goes to those genes is lost to the margin: they are its slack.
+    Narrowing the real genes about 1/2, and the band with them, makes slack cheaper.
+    """
+    samples, genes = values.shape
+    narrowing = min(1.0, cost * _SLACK_SAMPLES / samples)
+    sizes = np.where(in_class, in_class.sum(), samples - in_class.sum())
+    own = np.diag(sizes / sizes.max()) / 2
+    widened = 0.5 + np.c_[narrowing * (values - 0.5), own]
+    usable = np.r_[np.ones(genes, bool) if allowed is None else allowed, np.ones(samples, bool)]
+    found = solve_feature(widened, in_class, narrowing * epsilon, allowed=usable)
+    weights = found.weights[:genes]
+    level = found.intercept + found.weights.sum() / 2
+    return Feature(
+        weights,
+        level / narrowing - weights.sum() / 2,
+        found.margin / narrowing,
+        found.gap / narrowing,
+        np.flatnonzero(found.weights[genes:]),
+    )
 
 
 def _draw_samples(in_class: Mask, most: int) -> Indices:
@@ -98,7 +146,13 @@ def _draw_samples(in_class: Mask, most: int) -> Indices:
 
 
 def join(
-    found: Signatures, prepared: Prepared, *, in_class: Mask, shares: Array, refit: bool
+    found: Signatures,
+    prepared: Prepared,
+    *,
+    in_class: Mask,
+    shares: Array,
+    refit: bool,
+    ridge: float,
 ) -> Voter:
     """Make one vote from a class's signatures: `refit` their genes' weights, or average them.
 
@@ -112,7 +166,7 @@ def join(
     design = (logs - centres) * np.sqrt(shares)[:, None]
     scatter = design.T @ design
     variances = np.diag(scatter) / len(logs)
-    precision = np.linalg.inv(scatter + _RIDGE * variances.sum() * np.eye(len(columns)))
+    precision = np.linalg.inv(scatter + ridge * variances.sum() * np.eye(len(columns)))
     if refit or not features:
         weights = precision @ (np.sqrt(shares) * (in_class - level) @ design)
     else:

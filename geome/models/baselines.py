@@ -1,180 +1,293 @@
-"""The classifiers that ME is compared with. Each weighs the classes equally and is seeded."""
+"""The scorers that are fitted once, on fixed genes: MAMA, the baselines and users' classifiers.
 
+Each weighs the classes equally and is seeded. A gene that a sample lacks is estimated.
+"""
+
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from numpy.typing import NDArray
 
-from geome.methods.arrays import Array, Indices, unit
-from geome.methods.gene_statistics import rank_genes
+from geome.methods.arrays import Array, Floats, Indices, unit
+from geome.models.discriminant import log_odds_factor, mean_slopes
+from geome.models.reference import Adjusted, Reference
+
+_TREES = 200
+_PAIRS, _PAIR_CANDIDATES = 15, 50
+_MAMA_RIDGE = 0.03
 
 
-class _Screened(ClassifierMixin, BaseEstimator):
-    """A classifier on the genes with the best t statistics, which keeps it quick."""
+@dataclass(frozen=True, eq=False)
+class Frozen:
+    """A classifier on some markers."""
 
-    _GENES = 500
+    reference: Reference
+    #: Places among the markers, in the order that the classifier takes them.
+    inputs: Indices
+    #: Those that it uses, best first; empty if it does not say.
+    genes: Indices
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose genes and fit. `X` is samples x genes on one scale, with no missing value."""
-        x, labels = validate_data(self, X, y, dtype=np.float64)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        self.screened_ = rank_genes(x, codes, self._GENES)
-        importance = self._fit(x[:, self.screened_], codes)
-        order = np.argsort(-importance, kind="stable")[: np.count_nonzero(importance)]
-        self.selected_genes_ = self.screened_[order]
-        return self
+    def scores(self, adjusted: Adjusted) -> Array:
+        """Give samples x classes."""
+        return self._scores(self.reference.completed(adjusted.values, self.inputs))
 
-    def decision_function(self, X: ArrayLike) -> Array:
-        """Give samples x classes or, with two classes, the second's lead over the first."""
-        scores = self._all_scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Call the class with the largest score."""
-        winners = self._all_scores(X).argmax(axis=1)
-        return self.classes_[winners]
-
-    def _all_scores(self, X: ArrayLike) -> Array:
-        check_is_fitted(self)
-        return self._scores(
-            validate_data(self, X, dtype=np.float64, reset=False)[:, self.screened_]
-        )
-
-    def _fit(self, x: Array, codes: Indices) -> Array:
-        """Fit, and give each gene's importance."""
-        raise NotImplementedError
+    def slopes(self) -> Array:
+        """Give classes x `genes`: how each score rises with each gene."""
+        return mean_slopes(self.reference, self.genes, self.scores)
 
     def _scores(self, x: Array) -> Array:
         raise NotImplementedError
 
 
-class _Linear(_Screened):
-    """Weights from scikit-learn, about the point midway between the class means.
+@dataclass(frozen=True, eq=False)
+class Linear(Frozen):
+    """Weights about the point midway between the classes.
 
     A fitted intercept follows a fold's class counts, which give the left-out label away.
     """
 
-    def _fit(self, x: Array, codes: Indices) -> Array:
-        means = _class_means(x, codes)
-        self.origin_ = means.mean(axis=0)
-        scale = float(unit(np.std(x - self.origin_)))
-        weights = self._weights((x - self.origin_) / scale, codes) / scale
-        self.coef_ = np.r_[-weights, weights] / 2 if len(weights) == 1 else weights
-        self.intercept_ = -(self.coef_ * (means - self.origin_)).sum(axis=1) / 2
-        return np.abs(self.coef_).sum(axis=0)
+    weights: Array
+    thresholds: Array
+
+    @classmethod
+    def of(cls, reference: Reference, weights: Array) -> Self:
+        """Freeze classes x markers weights or, with two classes, one row for the second."""
+        weights = np.r_[-weights, weights] / 2 if len(weights) == 1 else weights
+        used = _best_first(np.abs(weights).sum(axis=0) * reference.spreads[: weights.shape[1]])
+        weights, effects = weights[:, used], reference.effects[:, used].astype(float)
+        halfway = (weights * effects) @ reference.reliability[used] / 2
+        factor = log_odds_factor(effects @ weights.T - halfway)
+        return cls(reference, used, used, factor * weights, factor * (halfway - halfway.mean()))
+
+    def scores(self, adjusted: Adjusted) -> Array:
+        """Give samples x classes."""
+        return super().scores(adjusted) - self.thresholds / np.maximum(adjusted.noise[:, None], 1)
+
+    def slopes(self) -> Array:
+        """Give classes x `genes`: how each score rises with each gene."""
+        return self.weights
 
     def _scores(self, x: Array) -> Array:
-        return (x - self.origin_) @ self.coef_.T + self.intercept_
-
-    def _weights(self, x: Array, codes: Indices) -> Array:
-        """Give classes x genes or, with two classes, one row for the second."""
-        raise NotImplementedError
+        return x @ self.weights.T
 
 
-class ElasticNet(_Linear):
-    """Logistic regression with a penalty that is half L1 and half L2.
-
-    The penalty is a tenth of the least that keeps every gene out.
-    """
-
-    def _weights(self, x: Array, codes: Indices) -> Array:
-        from sklearn.linear_model import LogisticRegression
-
-        means = _class_means(x, codes)
-        emptying = 2 * float(unit(np.abs(means).max())) / len(means)
-        net = LogisticRegression(
-            l1_ratio=0.5,
-            solver="saga",
-            class_weight="balanced",
-            tol=3e-3,
-            max_iter=10_000,
-            random_state=0,
-        )
-        cost = 10 / (len(x) * emptying)
-        # scikit-learn 1.10 replaces C, and the last release for Python 3.11 has no alpha.
-        penalty = {"alpha": 1 / cost} if "alpha" in net.get_params() else {"C": cost}
-        return net.set_params(**penalty).fit(x, codes).coef_
+def mama_weights(x: Array, codes: Indices) -> Array:
+    """Fit MAMA with a soft margin."""
+    return fitted_mama(x, codes).coef_ if np.ptp(x, axis=0).any() else np.zeros((1, x.shape[1]))
 
 
-class LinearSVM(_Linear):
-    """A linear SVM for each class against the rest, with C = 1 on samples of unit length."""
+def fitted_mama(x: Array, codes: Indices, classifier: Any = "mama") -> Any:
+    """Fit the MAMA that the method "mama" names, or a copy of a user's."""
+    from sklearn.base import clone
 
-    def _weights(self, x: Array, codes: Indices) -> Array:
-        from sklearn.svm import LinearSVC
+    from geome.models.mama import MAMAClassifier
 
-        return LinearSVC(C=1 / x.shape[1], class_weight="balanced", dual=False).fit(x, codes).coef_
-
-
-class ShrunkenCentroids(_Linear):
-    """Nearest shrunken centroids (Tibshirani et al. 2002), shrunk until half the genes are left."""
-
-    def _weights(self, x: Array, codes: Indices) -> Array:
-        from sklearn.neighbors import NearestCentroid
-
-        weights = _class_means(x, codes)
-        varies = (x - weights[codes]).std(axis=0) > 1e-9  # the others have nothing to shrink by
-        if varies.any():
-            deviations = NearestCentroid().fit(x[:, varies], codes).deviations_
-            threshold = np.quantile(np.abs(deviations).max(axis=0), 0.5, method="lower") * 0.999
-            shrunk = NearestCentroid(shrink_threshold=threshold or None).fit(x[:, varies], codes)
-            gaps = shrunk.centroids_ - shrunk.centroids_.mean(axis=0)
-            spreads = shrunk.within_class_std_dev_ + np.median(shrunk.within_class_std_dev_)
-            weights[:, varies] = gaps * shrunk.deviations_.any(axis=0) / spreads**2
-        return weights
+    if not isinstance(classifier, str):
+        return clone(classifier).fit(x, codes)
+    # A new platform errs however many samples there are, so the ridge grows with them.
+    ridge = _MAMA_RIDGE * len(x)
+    # Here it knows classes and samples only by numbers that would mislead a reader.
+    return MAMAClassifier(C=1, ridge=ridge, scale="log", verbose=False).fit(x, codes)
 
 
-class RandomForest(_Screened):
-    """A forest of 200 trees, whose votes are weighed against each class's size."""
+def elastic_net_weights(x: Array, codes: Indices) -> Array:
+    """Fit logistic regression: half L1, half L2, at a tenth of the penalty that empties it."""
+    from sklearn.linear_model import LogisticRegression
 
-    def _fit(self, x: Array, codes: Indices) -> Array:
+    x = x / unit(x.std())
+    means = _class_means(x, codes)
+    emptying = 2 * float(unit(np.abs(means).max())) / len(means)
+    net = LogisticRegression(
+        l1_ratio=0.5,
+        solver="saga",
+        class_weight="balanced",
+        tol=3e-3,
+        max_iter=10_000,
+        random_state=0,
+    )
+    cost = 10 / (len(x) * emptying)
+    # scikit-learn 1.10 replaces C, and the last release for Python 3.11 has no alpha.
+    penalty = {"alpha": 1 / cost} if "alpha" in net.get_params() else {"C": cost}
+    return net.set_params(**penalty).fit(x, codes).coef_
+
+
+def linear_svm_weights(x: Array, codes: Indices) -> Array:
+    """Fit a linear SVM for each class against the rest, with C = 1 on samples of unit length."""
+    from sklearn.svm import LinearSVC
+
+    svm = LinearSVC(C=1 / x.shape[1], class_weight="balanced", dual=False)
+    return svm.fit(x / unit(x.std()), codes).coef_
+
+
+def centroid_weights(x: Array, codes: Indices) -> Array:
+    """Shrink nearest centroids (Tibshirani et al. 2002) until half the genes are left."""
+    from sklearn.neighbors import NearestCentroid
+
+    weights = _class_means(x, codes)
+    varies = (x - weights[codes]).std(axis=0) > 1e-6  # the others have nothing to shrink by
+    if varies.any():
+        deviations = NearestCentroid().fit(x[:, varies], codes).deviations_
+        threshold = np.quantile(np.abs(deviations).max(axis=0), 0.5, method="lower") * 0.999
+        shrunk = NearestCentroid(shrink_threshold=threshold or None).fit(x[:, varies], codes)
+        gaps = shrunk.centroids_ - shrunk.centroids_.mean(axis=0)
+        spreads = shrunk.within_class_std_dev_ + np.median(shrunk.within_class_std_dev_)
+        weights[:, varies] = gaps * shrunk.deviations_.any(axis=0) / spreads**2
+    return weights
+
+
+@dataclass(frozen=True, eq=False)
+class Forest(Frozen):
+    """scikit-learn's random forest, with the nodes of all its trees in one table."""
+
+    roots: Indices
+    #: A sample goes to a node's second child if its gene is above the cut. A leaf is its own child.
+    children: Indices
+    node_genes: Indices
+    cuts: Floats
+    votes: Floats
+    depth: int
+
+    @classmethod
+    def fit(cls, reference: Reference, x: Array, codes: Indices) -> Self:
+        """Grow the trees on the first markers."""
         from sklearn.ensemble import RandomForestClassifier
 
         # Leaves of one sample would be pure, and class weights would then change no vote.
-        self.forest_ = RandomForestClassifier(
-            200, min_samples_leaf=3, class_weight="balanced", random_state=0
+        forest = RandomForestClassifier(
+            _TREES, min_samples_leaf=3, class_weight="balanced", random_state=0
         ).fit(x, codes)
-        return self.forest_.feature_importances_
+        trees = [tree.tree_ for tree in forest.estimators_]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+        children = np.concatenate([np.c_[t.children_left, t.children_right] for t in trees])
+        own = np.arange(len(children))[:, None]
+        return cls(
+            reference,
+            inputs=np.arange(x.shape[1]),
+            genes=_best_first(forest.feature_importances_),
+            roots=roots,
+            children=np.where(children < 0, own, children + roots.repeat(sizes)[:, None]),
+            node_genes=np.concatenate([tree.feature for tree in trees]).clip(0),
+            cuts=np.concatenate([tree.threshold for tree in trees]),
+            votes=np.concatenate([tree.value[:, 0] for tree in trees]).astype(np.float32),
+            depth=max(tree.max_depth for tree in trees),
+        )
 
     def _scores(self, x: Array) -> Array:
-        return self.forest_.predict_proba(x)
+        nodes = np.tile(self.roots, (len(x), 1))
+        for _ in range(min(self.depth, len(self.cuts))):
+            above = np.take_along_axis(x, self.node_genes[nodes], axis=1) > self.cuts[nodes]
+            nodes = self.children[nodes, above.astype(int)]
+        return log_odds_factor(np.eye(2)) * self.votes[nodes].mean(axis=1, dtype=float)
 
 
-class TopPairs(_Screened):
-    """A vote of 15 top-scoring pairs of genes for each class (Tan et al. 2005).
+@dataclass(frozen=True, eq=False)
+class TopPairs(Frozen):
+    """A vote of top-scoring pairs of genes for each class (Tan et al. 2005).
 
     A pair votes for its class when its first gene is above its second. No gene votes twice.
     """
 
-    _PAIRS, _CANDIDATES = 15, 50
+    pairs: Indices
+    pair_codes: Indices
 
-    def _fit(self, x: Array, codes: Indices) -> Array:
-        self.pairs_ = [self._best_pairs(x, codes == code) for code in range(len(self.classes_))]
+    @classmethod
+    def fit(cls, reference: Reference, x: Array, codes: Indices) -> Self:
+        """Find the pairs among the first markers."""
+        by_class = [_best_pairs(x, codes == code) for code in range(codes.max() + 1)]
         importance = np.zeros(x.shape[1])
-        for pairs in self.pairs_:
+        for pairs in by_class:
             np.maximum.at(importance, pairs, 1 / np.arange(1, len(pairs) + 1)[:, None])
-        return importance
+        pair_codes = np.repeat(np.arange(len(by_class)), [len(pairs) for pairs in by_class])
+        inputs, genes = np.arange(x.shape[1]), _best_first(importance)
+        return cls(reference, inputs, genes, np.concatenate(by_class), pair_codes)
 
     def _scores(self, x: Array) -> Array:
-        votes = [np.sign(x[:, pairs[:, 0]] - x[:, pairs[:, 1]]) for pairs in self.pairs_]
-        return np.column_stack([vote.sum(axis=1) / max(1, vote.shape[1]) for vote in votes])
+        voters = np.eye(len(self.reference.effects))[self.pair_codes]
+        votes = np.sign(x[:, self.pairs[:, 0]] - x[:, self.pairs[:, 1]])
+        return log_odds_factor(np.eye(2)) / 2 * votes @ voters / unit(voters.sum(axis=0))
 
-    def _best_pairs(self, x: Array, inside: NDArray[np.bool_]) -> Indices:
-        contrast = np.where(inside, 1 / inside.sum(), -1 / (~inside).sum())
-        gaps = contrast @ x
-        order = np.argsort(gaps, kind="stable")
-        down, up = order[: self._CANDIDATES], order[::-1][: self._CANDIDATES]
-        merits = np.tensordot(contrast, x[:, up, None] > x[:, None, down], axes=1).round(9)
-        best_first = np.lexsort(((gaps[down] - gaps[up, None]).ravel(), -merits.ravel()))
-        pairs: list[tuple[int, int]] = []
-        used: set[int] = set()
-        for pair in zip(up[best_first // len(down)], down[best_first % len(down)], strict=True):
-            if len(pairs) < self._PAIRS and len(set(pair) - used) == 2:
-                pairs.append(pair)
-                used.update(pair)
-        return np.array(pairs, dtype=np.intp).reshape(-1, 2)
+
+def _best_pairs(x: Array, inside: NDArray[np.bool_]) -> Indices:
+    contrast = np.where(inside, 1 / inside.sum(), -1 / (~inside).sum())
+    gaps = contrast @ x
+    order = np.argsort(gaps, kind="stable")
+    down, up = order[:_PAIR_CANDIDATES], order[::-1][:_PAIR_CANDIDATES]
+    merits = np.tensordot(contrast, x[:, up, None] > x[:, None, down], axes=1).round(9)
+    best_first = np.lexsort(((gaps[down] - gaps[up, None]).ravel(), -merits.ravel()))
+    pairs: list[tuple[int, int]] = []
+    used: set[int] = set()
+    for pair in zip(up[best_first // len(down)], down[best_first % len(down)], strict=True):
+        if len(pairs) < _PAIRS and len(set(pair) - used) == 2:
+            pairs.append(pair)
+            used.update(pair)
+    return np.array(pairs, dtype=np.intp).reshape(-1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class OwnClassifier(Frozen):
+    """A user's scikit-learn classifier, on all genes in the data's order."""
+
+    estimator: Any
+    factor: float
+
+    @classmethod
+    def fit(cls, reference: Reference, x: Array, codes: Indices, *, estimator: Any) -> Self:
+        """Fit a copy of the classifier."""
+        from sklearn.base import clone
+
+        inputs = np.argsort(reference.markers)
+        fitted = clone(estimator).fit(x[:, inputs], codes)
+        genes = inputs[np.asarray(getattr(fitted, "selected_genes_", []), np.intp)]
+        factor = log_odds_factor(_finest_scores(fitted, x[:, inputs]))
+        return cls(reference, inputs, genes, fitted, factor)
+
+    def _scores(self, x: Array) -> Array:
+        return self.factor * _finest_scores(self.estimator, x)
+
+
+def _finest_scores(classifier: Any, values: Array) -> Array:
+    """Give samples x classes, from the finest output that the classifier has."""
+    if hasattr(classifier, "decision_function"):
+        scores = np.asarray(classifier.decision_function(values), dtype=float)
+        if scores.ndim == 1:
+            return np.c_[-scores, scores] / 2
+        if getattr(classifier, "decision_function_shape", "ovr") == "ovr":
+            return scores
+    if hasattr(classifier, "predict_proba"):
+        return np.log(classifier.predict_proba(values) + 0.01)
+    return (classifier.predict(values)[:, None] == classifier.classes_).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class StudyAlone:
+    """Calls a sample by its batch's commonest training class. A new batch tells nothing."""
+
+    reference: Reference
+    #: Batches x classes.
+    counts: Array
+
+    @property
+    def genes(self) -> Indices:
+        """None."""
+        return np.empty(0, np.intp)
+
+    def slopes(self) -> Array:
+        """Give classes x no genes."""
+        return np.empty((self.counts.shape[1], 0))
+
+    def scores(self, adjusted: Adjusted) -> Array:
+        """Score each class by the logarithm of its count in the sample's batch."""
+        counts = (adjusted.batches[:, None] == np.arange(len(self.counts))) @ self.counts
+        # A lead of one is a tie. In an even batch it only shows which sample was left out.
+        most = counts.max(axis=1, keepdims=True)
+        return np.log1p(np.where((counts > 0) & (counts == most - 1), most, counts))
 
 
 def _class_means(x: Array, codes: Indices) -> Array:
     return np.array([x[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
+
+
+def _best_first(importance: Array) -> Indices:
+    return np.argsort(-importance, kind="stable")[: np.count_nonzero(importance)]

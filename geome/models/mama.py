@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geome.errors import GeomeError, name_some
-from geome.methods.arrays import Array, Indices, check_finite
+from geome.methods.arrays import Array, Indices, check_finite, check_positive
 from geome.methods.mama import Signatures, Voter, find_signatures, join
 from geome.methods.mama_values import Prepared, choose_logarithm, prepare, take_logs, variable_genes
 from geome.progress import log
@@ -43,6 +43,8 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
         How several signatures become one vote: "ridge" refits their genes' weights by ridge
         regression, with the classes weighted equally; "average" averages their votes. With
         "ridge", the programs see at most 500 samples and the regression sees all.
+    ridge
+        That regression's penalty, as a multiple of the sum of the genes' variances.
     scale
         "linear" for unlogged intensities or ratios, "log" for values to use as they are, or
         "auto" to judge from the training values.
@@ -52,6 +54,10 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
         median is added to unlogged values, and each gene is measured from below its own range.
     epsilon
         How far a training sample's sum may lie from its level; the level outside the class is 1.
+    C
+        A number softens the margin: a sample may lie outside its band, at this cost. At 1 the
+        slack does about as much as a gene whose classes lie half an SD apart. By default the
+        margin is hard, as in the paper, unless the classes overlap.
     verbose
         Whether to name classes that have one sample or cannot be separated.
 
@@ -85,16 +91,20 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
         n_signatures: int = 5,
         *,
         combine: str = "ridge",
+        ridge: float = 0.3,
         scale: str = "auto",
         sd_threshold: float | None = None,
         epsilon: float = 0.05,
+        C: float | None = None,
         verbose: bool = True,
     ) -> None:
         self.n_signatures = n_signatures
         self.combine = combine
+        self.ridge = ridge
         self.scale = scale
         self.sd_threshold = sd_threshold
         self.epsilon = epsilon
+        self.C = C
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -164,10 +174,18 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
                 count=self.n_signatures,
                 epsilon=self.epsilon,
                 most_samples=most,
+                cost=self.C,
             )
             found.append(signatures)
             voters.append(
-                join(signatures, prepared, in_class=in_class, shares=shares, refit=self._refits)
+                join(
+                    signatures,
+                    prepared,
+                    in_class=in_class,
+                    shares=shares,
+                    refit=self._refits,
+                    ridge=self.ridge,
+                )
             )
         return found, voters
 
@@ -181,6 +199,9 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
             raise GeomeError(f"sd_threshold must be a number from 0, not {threshold!r}.")
         if not (isinstance(epsilon, Real) and 1e-4 <= epsilon <= 0.5):
             raise GeomeError(f"epsilon must be a number from 0.0001 to 0.5, not {epsilon!r}.")
+        check_positive(self.ridge, "ridge")
+        if not (self.C is None or (isinstance(self.C, Real) and 0.1 <= self.C < math.inf)):
+            raise GeomeError(f"C must be a number from 0.1, not {self.C!r}.")
 
     def _new_values(self, X: ArrayLike) -> Array:
         check_is_fitted(self)

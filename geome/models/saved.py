@@ -1,199 +1,170 @@
-"""A trained model, and its file: a zip of NumPy arrays and JSON, with no pickle."""
+"""The model file: a zip of NumPy arrays and JSON, with no pickle."""
 
+import dataclasses
+import hashlib
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from numpy.typing import NDArray
 
-from geome.errors import GeomeError, name_some
+from geome.errors import GeomeError
 from geome.files import PathLike, local_path, whole_file
-from geome.io.h5ad import as_pooled
-from geome.models.calibration import probabilities
-from geome.models.call_table import call_table
-from geome.models.new_samples import (
-    continues_batch,
-    in_columns,
-    matched_genes,
-    note_training_samples,
-)
-from geome.models.training_set import FittedMethod, Method, TrainingSet, batch_numbers
-from geome.pool.scale import log2_values
+from geome.models.catalog import Method
+from geome.models.classifier import Classifier
+from geome.models.model import Model
+from geome.models.reference import Reference
 
-FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Model:
-    """The result of `train`.
-
-    It keeps its training values, so that it can choose its genes anew for each platform.
-    """
-
-    method: Method
-    training: TrainingSet
-    classes: pd.Index
-    #: Indexed by the training genes' ids, with ``symbol`` where known.
-    genes: pd.DataFrame
-    #: The factor that turns scores into probabilities.
-    sharpness: float
-    #: Each training batch's study and platform, by batch number.
-    batch_names: list[list[str]]
-    #: The sources, checksums, versions and call that made the model.
-    provenance: dict[str, Any]
-
-    def __repr__(self) -> str:
-        sizes = zip(self.classes, np.bincount(self.training.codes), strict=True)
-        studies = dict.fromkeys(study for study, _ in self.batch_names)
-        return (
-            f"geome model ({self.method.name}) on {len(self.genes):,} genes\n"
-            f"  classes: {', '.join(f'{name} ({size})' for name, size in sizes)}\n"
-            f"  studies: {name_some(studies, 10)}"
-        )
-
-    @property
-    def ids(self) -> str:
-        """The kind of gene id that new data must be fetched with."""
-        return self.provenance.get("ids") or "native"
-
-    @cached_property
-    def signature(self) -> pd.DataFrame:
-        """The genes used when all are measured, best first."""
-        known = self.training.take(np.flatnonzero(self.training.batches == 0)[:1])
-        return self.genes.iloc[self._fitted.score(known.values, known.batches).genes]
-
-    def predict(self, adata: AnnData | PathLike) -> pd.DataFrame:
-        """Call new samples. Each new study and platform is adjusted by itself, without labels.
-
-        Returns
-        -------
-        pandas.DataFrame
-            By sample: ``predicted`` (missing where too few genes were measured), its
-            ``probability``, ``share_measured``, and each class's probability and score.
-        """
-        new = as_pooled(adata)
-        values = self._in_training_columns(new)
-        note_training_samples(values, self.training.values)
-        scored = self._fitted.score(values, self._batches(new, values))
-        return call_table(
-            scored.scores,
-            probabilities(scored.scores, self.sharpness),
-            scored.share_measured,
-            classes=self.classes,
-            samples=new.obs_names,
-        )
-
-    def save(self, path: PathLike) -> Path:
-        """Write the model, whole or not at all. The file discloses the training values."""
-        if not self.method.is_named:
-            raise GeomeError(
-                f"Cannot save {path}: a model file holds no code, so it cannot hold your own "
-                f"{self.method.name}. Train with a named method."
-            )
-        header = {
-            "format_version": FORMAT_VERSION,
-            "method": self.method.name,
-            "tune": self.method.tune,
-            "classes": self.classes.tolist(),
-            "genes": self.genes.index.tolist(),
-            "symbols": self.genes["symbol"].tolist() if "symbol" in self.genes else None,
-            "sharpness": self.sharpness,
-            "batch_names": self.batch_names,
-            "provenance": self.provenance,
-        }
-        with whole_file(path) as draft, draft.open("wb") as file:
-            np.savez(
-                file,
-                allow_pickle=False,
-                header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-                values=self.training.values,
-                codes=self.training.codes,
-                batches=self.training.batches,
-            )
-        return local_path(path)
-
-    @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Read a model file. No code in it can run."""
-        try:
-            with local_path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                header = json.loads(stored["header"].tobytes())
-                if header["format_version"] > FORMAT_VERSION:
-                    raise GeomeError(f"{path} was written by a newer geome. Upgrade geome.")
-                return cls._from_parts(header, stored)
-        except GeomeError:
-            raise
-        except OSError as error:
-            raise GeomeError(f"Cannot read {path}: {error.strerror or error}.") from error
-        except _DAMAGE as error:
-            raise GeomeError(
-                f"Cannot read {path}: it is not a whole geome model. Make one with train."
-            ) from error
-
-    @classmethod
-    def _from_parts(cls, header: dict[str, Any], stored: Any) -> Self:
-        classes = pd.Index(header["classes"])
-        codes, batches = (stored[name].astype(np.intp) for name in ("codes", "batches"))
-        training = TrainingSet(stored["values"], codes, batches, len(classes))
-        genes = pd.DataFrame(index=pd.Index(header["genes"], name="gene"))
-        if header["symbols"] is not None:
-            genes["symbol"] = header["symbols"]
-        if training.values.shape != (len(codes), len(genes)):
-            raise ValueError("the arrays do not match the header")
-        method = Method(header["method"], header["tune"])
-        rest = (header[name] for name in ("sharpness", "batch_names", "provenance"))
-        return cls(method, training, classes, genes, *rest)
-
-    @cached_property
-    def _fitted(self) -> FittedMethod:
-        return FittedMethod(self.method, self.training)
-
-    def _in_training_columns(self, new: AnnData) -> NDArray[np.float64]:
-        stated = new.uns.get("geome", {})
-        organisms = {self.provenance.get("organism"), stated.get("organism")} - {None, ""}
-        if len(organisms) > 1:
-            raise GeomeError(
-                f"The model is for {self.provenance['organism']}, and the new samples are "
-                f"{stated['organism']}. If only the letter case of their gene symbols says so, "
-                "name the organism."
-            )
-        pairs = matched_genes(self.genes, new)
-        if not pairs.size:
-            raise GeomeError(
-                f"The new samples have none of the model's genes: it knows "
-                f"{name_some(self.genes.index, 3)}, and they have {name_some(new.var_names, 3)}. "
-                + (
-                    "Fetch both sets with the same kind of ids, such as symbol, and train again."
-                    if self.ids == "native"
-                    else f'Fetch them with ids "{self.ids}".'
-                )
-            )
-        return in_columns(log2_values(new), pairs, len(self.genes))
-
-    def _batches(self, new: AnnData, values: NDArray[np.float64]) -> NDArray[np.intp]:
-        """Reuse a training batch's number only for samples with its names and its profile."""
-        numbers = batch_numbers(new.obs) + len(self.batch_names)
-        for number, (study, platform) in enumerate(self.batch_names):
-            rows = ((new.obs["study"] == study) & (new.obs["platform"] == platform)).to_numpy()
-            own = self.training.batches == number
-            if rows.any() and continues_batch(values[rows], self.training.values[own]):
-                numbers[rows] = number
-        return numbers
-
+FORMAT_VERSION = 2
 
 _DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    KeyError,
-    TypeError,
-    ValueError,
-    RuntimeError,
+    *(zipfile.BadZipFile, zlib.error, EOFError, MemoryError),
+    *(LookupError, TypeError, ValueError, RuntimeError),
 )
+
+
+class TrainingFile(NamedTuple):
+    """What a format 1 file holds: no parameters, but all that it takes to train them."""
+
+    adata: AnnData
+    labels: pd.Series
+    method: Method
+    provenance: dict[str, Any]
+
+
+def write_model(model: Model, path: PathLike) -> Path:
+    """Write a model, whole or not at all."""
+    if not model.method.is_named:
+        raise GeomeError(
+            f"Cannot save {path}: a model file holds no code, so it cannot hold your own "
+            f"{model.method.name}. Train with a named method."
+        )
+    scorer, signature = model.classifier.scorer, model.signature
+    parts = _parameters("reference", scorer.reference) | _parameters("scorer", scorer)
+    arrays = {name: part for name, part in parts.items() if isinstance(part, np.ndarray)}
+    arrays |= {
+        "signature.genes": model.genes.index.get_indexer(signature.index),
+        "signature.codes": model.classes.get_indexer(pd.Index(signature["class"], dtype=object)),
+        "signature.log2_fold_change": signature["log2_fold_change"].to_numpy(),
+        "signature.weight": signature["weight"].to_numpy(),
+    }
+    header = {
+        "format_version": FORMAT_VERSION,
+        "method": model.method.name,
+        "tune": model.method.tune,
+        "classes": model.classes.tolist(),
+        "class_sizes": model.class_sizes,
+        "genes": model.genes.index.tolist(),
+        "symbols": model.genes["symbol"].tolist(),
+        "temperature": model.temperature,
+        "settings": {name: part for name, part in parts.items() if name not in arrays},
+        "batch_names": model.batch_names,
+        "provenance": model.provenance,
+    }
+    header["sha256"] = _checksum(header, arrays)
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with whole_file(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
+    return local_path(path)
+
+
+def read_model(path: PathLike) -> Model | TrainingFile:
+    """Read a model file of any released format. No code in it can run."""
+    with _reading(path), local_path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+        header = json.loads(stored["header"].tobytes())
+        if header["format_version"] > FORMAT_VERSION:
+            raise GeomeError(f"{path} was written by a newer geome. Upgrade geome.")
+        arrays = {name: stored[name] for name in stored if name != "header"}
+        if header["format_version"] == 1:
+            return _format_1(header, arrays)
+        if header.pop("sha256") != _checksum(header, arrays):
+            raise ValueError("it was changed after it was written")
+        return _format_2(header, arrays)
+
+
+def signature_table(
+    genes: pd.DataFrame, classes: pd.Index, fold_changes: np.ndarray, weights: np.ndarray
+) -> pd.DataFrame:
+    """Lay out `Model.signature`, from a row of `genes` and a class for each gene."""
+    direction = np.where(fold_changes > 0, "up", "down")
+    columns = {"direction": direction, "log2_fold_change": fold_changes, "weight": weights}
+    return genes.assign(**{"class": classes.to_numpy()}, **columns)
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GeomeError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        if isinstance(error, GeomeError) and str(path) in str(error):
+            raise
+        raise GeomeError(
+            f"Cannot read {path}: it is not a whole geome model, or it was edited. "
+            "Make one with train."
+        ) from error
+
+
+def _parameters(prefix: str, holder: Any) -> dict[str, Any]:
+    return {f"{prefix}.{name}": getattr(holder, name) for name in _names(holder)}
+
+
+def _names(holder: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(holder) if field.name != "reference"]
+
+
+def _checksum(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:
+    """Sum the contents, since an edit, such as two classes swapped, would give wrong calls."""
+    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype.str}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _genes(header: dict[str, Any]) -> pd.DataFrame:
+    index = pd.Index(header["genes"], name="gene", dtype=object)
+    return pd.DataFrame({"symbol": header["symbols"] or ""}, index, dtype=object)
+
+
+def _format_2(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
+    parts, method = header["settings"] | arrays, Method(header["method"], header["tune"])
+    reference = Reference(*(parts[f"reference.{name}"] for name in _names(Reference)))
+    kind = method.scorer_type
+    scorer = kind(reference, *(parts[f"scorer.{name}"] for name in _names(kind)))
+    classes, genes = pd.Index(header["classes"]), _genes(header)
+    return Model(
+        method=method,
+        classifier=Classifier(scorer, np.arange(len(classes)), len(classes)),
+        classes=classes,
+        class_sizes=header["class_sizes"],
+        genes=genes,
+        signature=signature_table(
+            genes.iloc[arrays["signature.genes"]],
+            classes[arrays["signature.codes"]],
+            arrays["signature.log2_fold_change"],
+            arrays["signature.weight"],
+        ),
+        temperature=header["temperature"],
+        batch_names=header["batch_names"],
+        provenance=header["provenance"],
+    )
+
+
+def _format_1(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> TrainingFile:
+    names = [f"sample {number + 1}" for number in range(len(arrays["codes"]))]
+    batches = np.array(header["batch_names"], dtype=object)[arrays["batches"].astype(np.intp)]
+    obs = pd.DataFrame(batches, names, ["study", "platform"])
+    provenance = dict(header["provenance"])
+    # Stated ids keep the values, which are in log2, from being judged again.
+    record = {"ids": provenance["ids"] or "native", "organism": provenance["organism"]}
+    adata = AnnData(arrays["values"], obs=obs, var=_genes(header), uns={"geome": record})
+    labels = pd.Categorical.from_codes(arrays["codes"].astype(np.intp), header["classes"])
+    method = Method(header["method"], header["tune"])
+    return TrainingFile(adata, pd.Series(labels, names), method, provenance)

@@ -11,6 +11,7 @@ from itertools import combinations, compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from geome.errors import GeomeError, name_some
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 Labels: TypeAlias = PathLike | pd.Series | Mapping[Any, Any]
+#: Labels keyed by sample, or one for each sample in order.
+AnyLabels: TypeAlias = Labels | Sequence[Any] | np.ndarray | pd.Categorical
 
 _COLUMN_OF_ROLE = {
     "label": re.compile(
@@ -72,6 +75,17 @@ def resolve_labels(adata: AnnData, label: Labels, *, role: str = "label") -> pd.
     if classes.isna().all():
         raise GeomeError(f"{source} gives no sample a {role}.")
     return classes.rename(role)
+
+
+def keyed(given: Any, adata: AnnData, role: str = "label") -> Labels:
+    """Key by sample what is given in the samples' order, and pass anything else on."""
+    if not isinstance(given, list | tuple | np.ndarray | pd.api.extensions.ExtensionArray):
+        return given
+    if np.ndim(given) != 1 or len(given) != adata.n_obs:
+        raise GeomeError(
+            f"Give one {role} for each of the {adata.n_obs:,} samples, in their order."
+        )
+    return pd.Series(given, index=adata.obs_names)
 
 
 def find_column(table: pd.DataFrame, name: str) -> str | None:

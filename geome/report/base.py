@@ -20,7 +20,7 @@ from geome.methods.arrays import Indices
 from geome.report import statistics
 from geome.report.statistics import NotApplicableError
 from geome.report.text import GEO_PAPER, counted, percent, references, sentences
-from geome.validation.labelled import LabelledData
+from geome.validation.dataset import LabelledData
 
 #: How many genes the page shows.
 TOP_GENES = 20

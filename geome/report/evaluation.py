@@ -120,7 +120,7 @@ class EvaluationReport(Report):
         """Give the samples shown x classes: fitted votes, or held-out scores as shares of 1."""
         if not held_out:
             return self._mama[0]
-        scores = self.result.out_of_fold.scores[self._mama_place][self.shown.rows]
+        scores = self.result.out_of_fold.scored[self._mama_place].scores[self.shown.rows]
         return np.where(np.isnan(scores), 0, softmax(np.nan_to_num(scores, nan=-1e300), axis=1))
 
     @cached_property

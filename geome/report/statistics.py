@@ -1,7 +1,7 @@
 """The numbers that only the report needs: curves, miscalled samples, and maps of the samples."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ from geome.methods.arrays import Array, Indices
 from geome.methods.gene_statistics import standardize_genes, standardize_samples
 from geome.methods.knnd import knnd
 from geome.methods.max_entropy import me_kernel
-from geome.models.catalog import make_model
-from geome.models.training_set import Method, TrainingSet
-from geome.validation.labelled import LabelledData
+from geome.models.catalog import Method
+from geome.models.classifier import Pooled
+from geome.models.summaries import Summaries, TrainingSet
+from geome.validation.dataset import LabelledData
 
 #: The false-positive rates at which ROC curves are read.
 FALSE_RATES = (np.arange(1000) + 0.5) / 1000
@@ -103,15 +104,17 @@ def shared_genes(data: LabelledData) -> pd.DataFrame:
 
 def adjusted_values(samples: TrainingSet) -> Array:
     """Give the samples as the default model sees them in training, with the batches removed."""
-    model: Any = make_model("me")
-    return model.fit(samples.values, samples.codes, samples.batches).adjusted_
+    return Pooled.of(Summaries.of(samples)).in_order(np.arange(samples.values.shape[1]))
 
 
 def fitted_mama(samples: TrainingSet, method: Method) -> tuple[Array, pd.DataFrame, Array]:
     """Fit MAMA. Give its votes in these samples, its ``signatures_`` and its ``margins_``."""
-    model: Any = make_model(method.classifier)
-    mama = model.fit(samples.values, samples.codes, samples.batches).classifier_
-    return mama.votes(model.adjusted_), mama.signatures_, mama.margins_
+    pooled = Pooled.of(Summaries.of(samples))
+    reference = pooled.reference(method)
+    adjusted = pooled.in_order(reference.columns)
+    mama, votes = method.in_sample_mama(reference, pooled.samples(reference), adjusted)
+    signatures = mama.signatures_.assign(gene=reference.columns[mama.signatures_["gene"]])
+    return votes, signatures, mama.margins_
 
 
 class Projection(NamedTuple):

@@ -29,7 +29,7 @@ from geome.report.text import (
     span,
     with_intervals,
 )
-from geome.validation.guards import independent_units
+from geome.validation.dataset import independent_units
 from geome.validation.selection_bias import corrected_accuracy
 
 #: The good settings are those within this much of the best accuracy.

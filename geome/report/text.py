@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from geome.methods.kernels import KERNELS
-from geome.models.catalog import LINEAR_SHARE
+from geome.models.catalog import KERNEL_SHARE
 
 GEO_PAPER = "Edgar et al. 2002"
 ME_PAPER = "Fujibuchi and Kato 2007"
@@ -126,7 +126,7 @@ def classifier_in_words(method: str) -> str:
     svm = "a support vector machine on the"
     me = f"{svm} maximum-entropy (ME) kernel of kNND distances ({ME_PAPER})"
     described = {kernel: f"{svm} {method_name(kernel)} (see {ME_PAPER})" for kernel in KERNELS} | {
-        "me": f"a blend of {discriminant} (weight {LINEAR_SHARE:.2f}) and, on its genes, {me}",
+        "me": f"a blend of {discriminant} (weight {1 - KERNEL_SHARE:.2f}) and, on its genes, {me}",
         "me-alone": me,
         "discriminant": discriminant,
         "mama": f"maximal margin linear programming (MAMA, after {MAMA_PAPER})",

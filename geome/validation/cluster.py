@@ -3,8 +3,8 @@
 import logging
 import pkgutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS = 5
 #: A task holds about this many copies of the data at its peak.
-_COPIES_A_TASK = 6
+_COPIES_A_TASK = 3
 
 Work = Callable[[Any, Any], Outcome]
 Keep = Callable[[int, Outcome], None]
@@ -44,6 +44,19 @@ class Cluster:
             raise GeomeError(f"workers must be at least 1, not {self.workers}.")
         if self.workers is not None and self.client is not None:
             raise GeomeError("workers counts this machine's threads: leave it out with a cluster.")
+
+    @staticmethod
+    def one_blas_thread() -> AbstractContextManager[Any]:
+        """Compute as tasks do, so that results do not depend on the number of cores."""
+        return threadpool_limits(1)
+
+    def map_here(self, work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+        """Spread what all tasks need over this machine's threads, before they begin."""
+        results: dict[int, Any] = {}
+        threads = self.workers or dask.system.CPU_COUNT
+        with self.one_blas_thread():
+            _run_on_threads(work, dict(enumerate(items)), results.__setitem__, threads)
+        return [results[number] for number in range(len(results))]
 
     def run(
         self,
@@ -63,7 +76,7 @@ class Cluster:
         if outcomes:
             log.info(f"Resuming: {len(outcomes)} of {len(tasks)} tasks were already finished.")
         waiting = {number: task for number, task in enumerate(tasks) if number not in outcomes}
-        with progress_bar(description, len(waiting), unit=None) as bar, threadpool_limits(1):
+        with progress_bar(description, len(waiting), unit=None) as bar, self.one_blas_thread():
 
             def keep(number: int, outcome: Outcome) -> None:
                 outcomes[number] = outcome

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from geome.models.call_table import call_table, class_names
-from geome.models.training_set import called_codes
+from geome.models.calls import best_codes, call_table, class_names
 from geome.validation import metrics as measure
-from geome.validation.evaluation import OutOfFold, Plan
-from geome.validation.guards import independent_units
-from geome.validation.labelled import LabelledData
+from geome.validation.dataset import LabelledData, independent_units
+from geome.validation.evaluate import OutOfFold, Plan
 
 RESULTS_FORMAT_VERSION = 1
 
@@ -34,19 +32,18 @@ class EvaluationTables:
     def predictions(self) -> pd.DataFrame:
         """By sample: ``true``, ``predicted``, probabilities, scores, ``study`` and ``fold``.
 
-        Each further method adds ``predicted_<method>``.
+        Held-out studies add ``mixed_call``, the call with ``mixed``. Each further method adds
+        ``predicted_<method>``.
         """
         held_out, classes = self.out_of_fold, self.data.classes
         table = call_table(
-            held_out.scores[0],
-            held_out.chances,
-            held_out.share_measured,
-            classes=classes,
-            samples=self.data.samples.index,
+            held_out.scored[0], held_out.chances, classes=classes, samples=self.data.samples.index
         )
         table.insert(0, "true", class_names(self._codes, classes))
         table.insert(2, "study", self.data.samples["study"].to_numpy())
         table.insert(3, "fold", held_out.fold_numbers + 1)
+        for scores in held_out.mixed_scores[:1]:
+            table["mixed_call"] = class_names(best_codes(scores), classes)
         for name, called in zip(self.methods[1:], self._called[1:], strict=True):
             table[f"predicted_{name}"] = class_names(called, classes)
         return table
@@ -59,9 +56,12 @@ class EvaluationTables:
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        """By method: balanced accuracy, and its ``difference`` from the first, with intervals."""
+        """By method: balanced accuracy, and its ``difference`` from the first, with intervals.
+
+        When studies were held out, ``mixed`` is the balanced accuracy with that option.
+        """
         rows: list[list[float]] = []
-        for scores, correct in zip(self.out_of_fold.scores, self._correct, strict=True):
+        for (scores, *_), correct in zip(self.out_of_fold.scored, self._correct, strict=True):
             paired = self._resampling.difference(correct, self._correct[0])
             accuracy = measure.balanced_accuracy(self._codes, correct)
             rows.append(
@@ -74,7 +74,9 @@ class EvaluationTables:
             )
         columns = ["balanced_accuracy", "low", "high", "auc"]
         columns += ["difference", "difference_low", "difference_high"]
-        return pd.DataFrame(rows, index=pd.Index(self.methods, name="method"), columns=columns)
+        table = pd.DataFrame(rows, index=pd.Index(self.methods, name="method"), columns=columns)
+        mixed = [measure.balanced_accuracy(self._codes, each) for each in self._correct_if_mixed]
+        return table.assign(mixed=mixed or np.nan)
 
     @cached_property
     def by_class(self) -> pd.DataFrame:
@@ -110,13 +112,18 @@ class EvaluationTables:
 
     @cached_property
     def genes(self) -> pd.DataFrame:
-        """The genes used in any fold: ``stability`` is their share of the folds."""
-        chosen = self.out_of_fold.genes
-        ranks = pd.Series(np.concatenate([np.arange(len(each)) + 1 for each in chosen]))
-        by_gene = ranks.groupby(np.concatenate(chosen))
+        """The genes used in any fold, with their ``mean_rank`` and ``stability``.
+
+        Stability is the chance that a repeat of the studies would put a gene among a class's
+        best 25, given its standard error and how far the studies disagree on it.
+        """
+        chosen, stabilities = self.out_of_fold.genes, self.out_of_fold.stabilities
+        ranks = np.concatenate([np.arange(len(each)) + 1 for each in chosen])
+        used = pd.DataFrame({"stability": np.concatenate(stabilities), "rank": ranks})
+        by_gene = used.groupby(np.concatenate(chosen))
         table = self.data.gene_table(by_gene.size().index.to_numpy())
-        table["stability"] = by_gene.size().to_numpy() / len(chosen)
-        table["mean_rank"] = by_gene.mean().to_numpy()
+        table["stability"] = by_gene["stability"].sum().to_numpy() / len(chosen)
+        table["mean_rank"] = by_gene["rank"].mean().to_numpy()
         return table.sort_values(["stability", "mean_rank"], ascending=[False, True])
 
     @cached_property
@@ -133,6 +140,7 @@ class EvaluationTables:
             "classes": classes,
             "balanced_accuracy": float(first["balanced_accuracy"]),
             "interval": [float(first["low"]), float(first["high"])],
+            "mixed": None if np.isnan(first["mixed"]) else float(first["mixed"]),
             "accuracy": float(self._correct[0].mean()),
             "positive": None if self.positive is None else classes[self.positive],
             "sensitivity": float(sensitivity),
@@ -166,11 +174,15 @@ class EvaluationTables:
 
     @cached_property
     def _called(self) -> list[NDArray[np.intp]]:
-        return [called_codes(scores) for scores in self.out_of_fold.scores]
+        return [best_codes(each.scores) for each in self.out_of_fold.scored]
 
     @cached_property
     def _correct(self) -> list[NDArray[np.bool_]]:
         return [called == self._codes for called in self._called]
+
+    @cached_property
+    def _correct_if_mixed(self) -> list[NDArray[np.bool_]]:
+        return [best_codes(scores) == self._codes for scores in self.out_of_fold.mixed_scores]
 
     @cached_property
     def strata(self) -> NDArray[np.intp]:

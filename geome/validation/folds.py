@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from geome.errors import GeomeError
-from geome.validation.labelled import LabelledData
+from geome.models.summaries import members
+from geome.validation.dataset import LabelledData
 
 #: With one study, "auto" leaves one out up to this many samples, and makes 10 folds beyond.
 MOST_SAMPLES_LEFT_OUT_SINGLY = 100
 _CALIBRATION_FOLDS = 5
-#: Held-out samples of each class that settle calibration's one factor. More would only cost fits.
-_ENOUGH_TO_CALIBRATE = 40
+#: Held-out samples of each class that settle calibration's one number.
+_ENOUGH_TO_CALIBRATE = 120
 
 Scheme = str | int
 
@@ -69,18 +71,19 @@ def make_folds(data: LabelledData, scheme: Scheme, seed: int = 0) -> list[Fold]:
 
 def calibration_folds(data: LabelledData) -> list[Fold]:
     """Split training samples a few ways, by study where that leaves two classes to learn."""
-    by_study = trainable(data, _split(data, data.studies % _CALIBRATION_FOLDS))
-    tested = {code for fold in by_study for code in data.training.codes[fold.test]}
-    if len(tested) > 1:
-        return by_study
-    folds = trainable(data, _split(data, _deal_groups(data, _CALIBRATION_FOLDS, seed=0)))
-    codes = data.training.codes
-    for number in range(1, _CALIBRATION_FOLDS):
-        some = [fold for fold in folds if fold.number < number]
-        held_out = [code for fold in some for code in codes[fold.test]]
-        if min(map(held_out.count, np.unique(codes))) >= _ENOUGH_TO_CALIBRATE:
-            return some
-    return folds
+    codes, batches = data.training.codes, data.training.batches
+    studies = pd.factorize(data.samples["study"], sort=True)[0]
+    folds = trainable(data, _split(data, studies % _CALIBRATION_FOLDS))
+    if len({code for fold in folds for code in codes[fold.test]}) < 2:
+        folds = trainable(data, _split(data, _deal_groups(data, _CALIBRATION_FOLDS, seed=0)))
+
+    def some(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        rows = rows[np.argsort(batches[rows], kind="stable")]
+        most = _ENOUGH_TO_CALIBRATE // len(folds) + 1
+        classes = (rows[places] for places in members(codes[rows]))
+        return np.concatenate([each[:: -(-len(each) // most)] for each in classes])
+
+    return [Fold(fold.number, fold.train, some(fold.test)) for fold in folds]
 
 
 def refuse_untrainable(data: LabelledData, folds: list[Fold], scheme: Scheme) -> None:
@@ -137,8 +140,8 @@ def _split(data: LabelledData, assignment: NDArray[np.intp]) -> Iterator[Fold]:
     # An unpaired study's platforms are tested in turn, each with the others out of training.
     turns = np.zeros(len(batches), np.intp)
     for study in np.unique(data.studies[data.unpaired]):
-        members = data.studies == study
-        turns[members] = np.unique(batches[members], return_inverse=True)[1]
+        inside = data.studies == study
+        turns[inside] = np.unique(batches[inside], return_inverse=True)[1]
     for number, part in enumerate(np.unique(assignment)):
         held_out = assignment == part
         available = ~np.isin(data.groups, data.groups[held_out])

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from geome.methods.gene_statistics import rank_genes, standardize_genes, standardize_samples
 from geome.methods.svm import fold_decisions
 from geome.validation.cluster import Cluster
+from geome.validation.dataset import LabelledData
 from geome.validation.folds import Fold, make_folds, refuse_untrainable, trainable
 from geome.validation.journal import Outcome
-from geome.validation.labelled import LabelledData
 from geome.validation.sweep_grid import Block, Grid
 
 

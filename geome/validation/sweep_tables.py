@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from geome.validation.dataset import LabelledData, independent_units
 from geome.validation.evaluation_tables import RESULTS_FORMAT_VERSION, plain_rows
-from geome.validation.guards import independent_units
-from geome.validation.labelled import LabelledData
 from geome.validation.metrics import headline_rates
 from geome.validation.selection_bias import corrected_accuracy
 from geome.validation.sweep import SweepOutcome, Swept

@@ -7,12 +7,14 @@ from anndata import AnnData
 
 from geome.errors import GeomeError
 from geome.files import PathLike
+from geome.pool.labels import AnyLabels
 from geome.report.evaluation import EvaluationReport
 from geome.validation.cluster import Cluster
-from geome.validation.evaluation import Plan, cross_validate
+from geome.validation.dataset import labelled_data
+from geome.validation.evaluate import Plan, cross_validate
 from geome.validation.evaluation_tables import EvaluationTables
 from geome.validation.folds import choose_scheme
-from geome.workflows.preparing import AnyLabels, checked_methods, labelled_data, run_record
+from geome.workflows.preparing import checked_methods, run_record
 from geome.workflows.results import SavedResult
 
 if TYPE_CHECKING:
@@ -45,6 +47,7 @@ def evaluate(
     """Estimate how well a classifier calls samples that it has not seen.
 
     Study adjustment, the choice of genes, tuning and calibration all happen inside each fold.
+    Each held-out sample is called alone, as `Model.predict` calls it by default.
 
     Parameters
     ----------
@@ -93,7 +96,7 @@ def evaluate(
     if not isinstance(seed, Integral) or seed < 0:
         raise GeomeError("seed must be a whole number from 0.")
     methods, cluster = checked_methods(method, tune), Cluster(client, workers)
-    data = labelled_data(adata, label, group=group, methods=[each.name for each in methods])
+    data = labelled_data(adata, label, group=group)
     positive_code = data.positive_class(positive)
     scheme = choose_scheme(data, cv)
     # Calibrating inside every leave-one-out fold would cost five times the estimate itself.

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 from anndata import AnnData
 
 from geome.files import PathLike
-from geome.methods.kernels import KERNELS
+from geome.methods.kernels import KERNELS, check_kernel
 from geome.methods.svm import C_GRID, NOISE_GRID
+from geome.pool.labels import AnyLabels
 from geome.report.sweep import SweepReport
 from geome.validation.cluster import Cluster
+from geome.validation.dataset import labelled_data
 from geome.validation.sweep import run_sweep
 from geome.validation.sweep_grid import checked_grid
 from geome.validation.sweep_tables import SweepTables
-from geome.workflows.preparing import AnyLabels, labelled_data, run_record
+from geome.workflows.preparing import run_record
 from geome.workflows.results import SavedResult
 
 if TYPE_CHECKING:
@@ -78,7 +80,9 @@ def sweep(
     """
     cluster = Cluster(client, workers)
     grid = checked_grid(kernels=kernels, genes=genes, noise=noise, costs=C, svd=svd)
-    data = labelled_data(adata, label, group=group, methods=grid.kernels, as_given=True)
+    data = labelled_data(adata, label, group=group, as_given=True)
+    for kernel in grid.kernels:
+        check_kernel(kernel, samples=len(data.samples))
     positive_code = data.positive_class(positive)
     grid = grid.within(len(data.genes))
     arguments = {"adata": adata, "label": label, "kernels": grid.kernels, "genes": grid.genes}

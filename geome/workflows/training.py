@@ -4,20 +4,28 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from geome.errors import GeomeError
 from geome.files import PathLike
-from geome.models.new_samples import matched_genes
-from geome.models.saved import Model
-from geome.pool.gene_columns import by_values
+from geome.models.catalog import Method
+from geome.models.classifier import Classifier, Pooled
+from geome.models.effects import log2_differences
+from geome.models.model import Model
+from geome.models.saved import read_model, signature_table
+from geome.models.summaries import Summaries
+from geome.pool.labels import AnyLabels
+from geome.progress import log
 from geome.validation.cluster import Cluster
-from geome.validation.fits import calibrated_sharpness, calibration_fits, run_fits
-from geome.workflows.fetching import fetch
-from geome.workflows.preparing import AnyLabels, checked_methods, labelled_data, run_record
+from geome.validation.dataset import LabelledData, labelled_data
+from geome.validation.evaluate import calibrated_temperature, calibration_fits, run_fits
+from geome.workflows.preparing import checked_methods, run_record
 
 if TYPE_CHECKING:
     from distributed import Client
+
+_PUBLIC = ("http://", "https://", "ftp://")
 
 
 def train(
@@ -30,9 +38,30 @@ def train(
     client: "Client | str | None" = None,
     workers: int | None = None,
 ) -> Model:
-    """Train on all labelled samples, and calibrate on held-out studies or folds.
+    """Fit a frozen model to all labelled samples, and calibrate it on held-out studies or folds.
 
-    The parameters are those of `evaluate`, with one method.
+    Parameters
+    ----------
+    adata
+        Pooled data, or the path of its file.
+    label
+        A column of ``obs``, a sheet's path, a Series by sample, or a list in the samples' order.
+        Unlabelled samples are left out.
+    method
+        One of the methods of `evaluate`. A kernel chosen by name keeps training values, and a
+        scikit-learn classifier cannot be saved.
+    group
+        Patient ids or the like, given as ``label`` is. Calibration never splits a group.
+    tune
+        Choose a kernel's settings by cross-validation in the training samples.
+    client
+        A Dask client, or a scheduler's address. By default the work runs on local threads.
+    workers
+        The number of local threads; by default one for each core.
+
+    Returns
+    -------
+    Model
 
     Examples
     --------
@@ -46,39 +75,91 @@ def train(
     (chosen, *others), cluster = checked_methods(method, tune), Cluster(client, workers)
     if others:
         raise GeomeError("A model has one method. Compare several with evaluate.")
-    data = labelled_data(adata, label, group=group, methods=[chosen.name])
-    fits = calibration_fits(data, chosen, np.arange(len(data.samples)))
+    model = _fitted(labelled_data(adata, label, group=group), chosen, cluster)
+    if chosen.keeps_samples:
+        log.warning(
+            f"A model of the method {chosen.name} holds training samples' values and classes, on "
+            "its own genes. The default method holds none."
+        )
+    return model
+
+
+def load(path: PathLike) -> Model:
+    """Read a model that `Model.save` or ``geome train`` wrote.
+
+    Parameters
+    ----------
+    path
+        A model file of any released format. Opening it runs no code.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import geome, tempfile
+    >>> model = geome.train(geome.simulate(genes=300), "label")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     geome.load(model.save(f"{folder}/simulated.geome")).classes.tolist()
+    ['case', 'control']
+    """
+    stored = read_model(path)
+    if isinstance(stored, Model):
+        return stored
+    log.warning(
+        f"{path} is in model format 1, which holds its training samples, so it is trained anew. "
+        "Save the model again to freeze it."
+    )
+    try:
+        model = _fitted(labelled_data(stored.adata, stored.labels), stored.method, Cluster())
+    except GeomeError as error:
+        raise GeomeError(f"Cannot read {path}: {error}") from error
+    origins = {name: stored.provenance.get(name) for name in ("data_sha256", "ids", "sources")}
+    return replace(model, provenance=_without_paths(model.provenance | origins))
+
+
+def _fitted(data: LabelledData, method: Method, cluster: Cluster) -> Model:
+    fits = calibration_fits(data, method, np.arange(len(data.samples)))
     if not fits:
         raise GeomeError(
             "Holding out any group leaves fewer than two classes, so no probability can be "
             "calibrated. A group should hold one patient's samples: check the groups."
         )
-    [outcomes] = run_fits(data, [fits], cluster, "Calibrating")
-    arguments = {"adata": adata, "label": label, "method": method, "group": group, "tune": tune}
+    summaries = Summaries.of(data.training, cluster.map_here)
+    [outcomes] = run_fits(data, summaries, [fits], cluster, "Calibrating")
+    with cluster.one_blas_thread():
+        classifier = Classifier.fit(method, Pooled.of(summaries))
+        signature = _signature(data, classifier)
+    first_rows = np.unique(data.training.batches, return_index=True)[1]
+    arguments = {"adata": ..., "label": ..., "method": method.name, "tune": method.tune}
     return Model(
-        method=chosen,
-        # The caller may change their array later.
-        training=replace(data.training, values=data.training.values.copy()),
+        method=method,
+        classifier=classifier.on_own_genes(),
         classes=data.classes,
-        genes=data.gene_table(np.arange(len(data.genes))),
-        sharpness=calibrated_sharpness(data, fits, outcomes),
-        batch_names=data.samples.drop_duplicates().to_numpy().tolist(),
-        provenance=run_record(data, "train", arguments),
+        class_sizes=np.bincount(data.training.codes).tolist(),
+        genes=data.gene_table(classifier.scorer.reference.genes),
+        signature=signature,
+        temperature=calibrated_temperature(data, fits, outcomes),
+        batch_names=data.samples.iloc[first_rows].to_numpy().tolist(),
+        provenance=_without_paths(run_record(data, "train", arguments)),
     )
 
 
-def load(path: PathLike) -> Model:
-    """Read a model that `Model.save` or ``geome train`` wrote."""
-    return Model.load(path)
+def _signature(data: LabelledData, classifier: Classifier) -> pd.DataFrame:
+    columns, positive = classifier.genes, data.positive_class()
+    changes = log2_differences(data.training, columns)
+    codes = np.abs(changes).argmax(axis=0) if positive is None else np.full(len(columns), positive)
+    cells = codes, np.arange(len(columns))
+    # Rounded, since nobody reads more, and a small class's exact mean is not for sending on.
+    changes, weights = changes[cells].round(3), classifier.weights()[cells]
+    return signature_table(data.gene_table(columns), data.classes[codes], changes, weights)
 
 
-def fetch_for(model: Model, sources: list[str], options: dict[str, Any]) -> AnnData:
-    """Fetch new samples with the ids that the model knows."""
-    new = fetch(*sources, ids=model.ids, **options)
-    found = len(np.unique(matched_genes(model.genes, new)[0]))
-    if model.ids == "native" and 2 * found < min(len(model.genes), new.n_vars):
-        # The training table's own names may be gene ids, to which new probes can be mapped.
-        for column in by_values("", model.genes.index.tolist()):
-            if column.kind in ("unigene", "entrez", "symbol"):
-                return fetch(*sources, ids=column.kind, **options)
-    return new
+def _without_paths(run: dict[str, Any]) -> dict[str, Any]:
+    """Keep only public addresses. A file's name can give away a folder, a user or a patient."""
+    sources = [
+        source | ({} if source["address"].startswith(_PUBLIC) else {"address": ""})
+        for source in run["sources"] or []
+    ]
+    return run | {"sources": sources}

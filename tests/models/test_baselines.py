@@ -1,37 +1,55 @@
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from study_arrays import balanced_accuracy
 
 from geome.models import baselines
+from geome.models.catalog import Method
+from geome.models.classifier import Classifier, Pooled
+from geome.models.summaries import Summaries, TrainingSet
 
-ALL = ["ElasticNet", "LinearSVM", "ShrunkenCentroids", "RandomForest", "TopPairs"]
+ALL = ["elastic-net", "linear-svm", "shrunken-centroids", "random-forest", "top-pairs", "mama"]
 
 
 def draw(counts, *, gap, seed=0):
-    """Of 800 genes, 0 to 4 rise in "tumour" and 5 to 9 fall."""
-    labels = np.repeat(["normal", "tumour"], counts)
-    values = np.random.default_rng(seed).normal(size=(len(labels), 800))
-    values[:, :10] += gap / 2 * np.outer(2 * (labels == "tumour") - 1, np.repeat([1, -1], 5))
-    return values, labels
+    """Of 800 genes, 0 to 4 rise in class 1 and 5 to 9 fall."""
+    codes = np.repeat([0, 1], counts)
+    values = np.random.default_rng(seed).normal(size=(len(codes), 800))
+    values[:, :10] += gap / 2 * np.outer(2 * codes - 1, np.repeat([1, -1], 5))
+    return values + np.linspace(4, 12, 800)[np.arange(800) * 337 % 800], codes
 
 
-@pytest.mark.parametrize("name", ALL)
-def test_the_genes_that_matter_come_first(name):
-    model = getattr(baselines, name)().fit(*draw([20, 20], gap=4))
-    assert set(model.selected_genes_[:5]) <= set(range(10))
+def fitted(name, values, codes):
+    summaries = Summaries.of(TrainingSet(values, codes, np.zeros_like(codes), 2))
+    return Classifier.fit(Method(name), Pooled.of(summaries))
+
+
+@pytest.mark.parametrize("name", [*ALL, "me", "rbf"])
+def test_the_genes_that_matter_come_first_and_weigh_the_way_they_move(name):
+    classifier = fitted(name, *draw([20, 20], gap=4))
+    first = classifier.genes[:4]
+    assert set(first) <= set(range(10))
+    assert np.sign(classifier.weights()[1, :4]).tolist() == np.where(first < 5, 1, -1).tolist()
 
 
 @pytest.mark.parametrize("name", ALL)
 def test_the_rare_class_is_called_too(name):
-    model = getattr(baselines, name)().fit(*draw([50, 10], gap=4))
-    values, labels = draw([100, 100], gap=4, seed=1)
-    called = model.predict(values)
-    assert balanced_accuracy(labels, called) > 0.85
-    assert ((model.decision_function(values) > 0) == (called == "tumour")).all()
+    values, codes = draw([100, 100], gap=4, seed=1)
+    scores = fitted(name, *draw([50, 10], gap=4)).score(values, -np.ones_like(codes)).scores
+    assert balanced_accuracy(codes, scores.argmax(axis=1)) > 0.85
 
 
-def test_a_pair_votes_by_order_alone_and_no_gene_votes_twice():
-    values, labels = draw([20, 20], gap=4)
-    model = baselines.TopPairs().fit(values, labels)
-    assert [np.unique(pairs).size for pairs in model.pairs_] == [30, 30]
-    assert np.array_equal(model.decision_function(values), model.decision_function(np.exp(values)))
+def test_the_frozen_forest_votes_as_scikit_learns_does():
+    values, codes = draw([20, 20], gap=1)
+    forest = RandomForestClassifier(
+        200, min_samples_leaf=3, class_weight="balanced", random_state=0
+    )
+    new = draw([10, 10], gap=1, seed=1)[0]
+    expected = forest.fit(values, codes).predict_proba(new)
+    votes = baselines.Forest.fit(None, values, codes)._scores(new)
+    assert votes / votes.sum(axis=1, keepdims=True) == pytest.approx(expected, abs=1e-6)
+
+
+def test_no_gene_votes_twice_for_a_class():
+    pairs = fitted("top-pairs", *draw([20, 20], gap=4)).scorer
+    assert [np.unique(pairs.pairs[pairs.pair_codes == code]).size for code in (0, 1)] == [30, 30]

@@ -186,6 +186,16 @@ def test_a_class_that_nothing_separates_has_a_constant_vote(way, warned):
     assert "class z from the rest. It has no signature" in warned[-1]
 
 
+@pytest.mark.parametrize("way", [{}, {"n_signatures": 1}, {"C": 1}, {"C": 1, "n_signatures": 1}])
+def test_overlapping_classes_get_a_soft_margin(way):
+    random, y = np.random.default_rng(0), np.arange(1300) % 2
+    x = random.normal(8, 1, (1300, 6)) + np.outer(y, [1, 1, -1, 0, 0, 0])
+    model = MAMAClassifier(**way).fit(x[:300], y[:300])
+    assert model.score(x[300:], y[300:]) > 0.77  # the best possible is 0.81
+    assert set(model.selected_genes_[:3]) == {0, 1, 2}
+    assert not any(map(len, model.set_aside_))
+
+
 def test_large_sets_choose_genes_on_some_samples_and_keep_a_rare_class():
     x, y = cohort(samples=2400, genes=60, effect=5)
     x[:3, 40:50] += 5

@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geome import GeomeError
-from geome.models.training_set import TrainingSet, batch_numbers
+from geome.models.summaries import TrainingSet, batch_numbers
 from geome.validation import guards
+from geome.validation.dataset import LabelledData
 from geome.validation.folds import (
     calibration_folds,
     choose_scheme,
     make_folds,
     shuffle_within_studies,
 )
-from geome.validation.labelled import LabelledData
 
 NO_PAIRS = np.empty((0, 2), int)
 

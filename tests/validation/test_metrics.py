@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from geome.models.calibration import fit_sharpness, probabilities
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score, recall_score, roc_auc_score
 
-from geome.models.calibration import fit_sharpness, probabilities
 from geome.validation import metrics
 from geome.validation.selection_bias import corrected_accuracy
 

@@ -93,11 +93,27 @@ def test_the_permutation_test_tells_signal_from_noise(pooled):
     )
 
 
-def test_a_planted_gene_is_the_most_stable(pooled):
-    pooled.X[:, 7] = 8 + 4 * (pooled.obs["label"] == "case") + np.sin(np.arange(48)) / 4
-    genes = geome.evaluate(pooled, "label", cv=4).genes
+def test_stability_tells_a_planted_gene_from_lucky_ones_with_three_folds():
+    noise = geome.simulate(samples=20, genes=2000, effect=0, missing=0)
+    noise.X[:, 7] += 2 * (noise.obs["label"] == "case")
+    genes = geome.evaluate(noise, "label").genes
     assert genes.index[0] == "SIM8"
-    assert genes["stability"].iloc[0] == 1
+    assert genes["stability"].iloc[0] > 0.95
+    assert genes["stability"].iloc[10] < 0.5
+
+
+def test_the_mixed_figure_is_what_predict_gives_when_told(pooled):
+    pooled.X += np.random.default_rng(0).normal(0, 1, pooled.shape)
+    result = geome.evaluate(pooled, "label")
+    calls = result.predictions
+    for study in pooled.obs["study"].unique():
+        is_new = (pooled.obs["study"] == study).to_numpy()
+        told = geome.train(pooled[~is_new], "label").predict(pooled[is_new], mixed=True)
+        assert calls.loc[is_new, "mixed_call"].tolist() == told["predicted"].tolist()
+    assert (calls["mixed_call"] != calls["predicted"]).any()
+    expected = balanced_accuracy_score(calls["true"], calls["mixed_call"])
+    assert result.metrics["mixed"] == pytest.approx(expected)
+    assert geome.evaluate(pooled, "label", cv=3).metrics["mixed"] is None
 
 
 @pytest.mark.parametrize("cv", ["loo", 5])
@@ -163,11 +179,10 @@ def test_labels_and_groups_can_be_given_in_the_samples_order(pooled, form):
         geome.evaluate(pooled, labels[1:])
 
 
-def test_a_large_study_is_calibrated_on_fewer_fits():
-    pooled = geome.simulate(studies=1, samples=900, genes=5)
+def test_many_studies_are_calibrated_on_a_bounded_number_of_fits():
     Spy.sizes.clear()
-    geome.evaluate(pooled, np.arange(900) % 2, method=Spy(), cv=2)
-    assert sorted(Spy.sizes) == [360, 360, 450, 450]
+    geome.evaluate(geome.simulate(studies=12, samples=8, genes=5), "label", method=Spy())
+    assert len(Spy.sizes) == 12 * (1 + 5)
 
 
 def test_only_kernels_count_as_tuned_and_words_may_be_in_any_case(pooled):
@@ -259,9 +274,11 @@ def test_bad_options_are_refused(pooled, options):
         geome.evaluate(pooled, "label", **options)
 
 
-def test_too_many_samples_for_me_are_refused_before_any_work():
-    with pytest.raises(GeomeError, match=r"at most .* samples.*mama"):
-        geome.evaluate(geome.simulate(studies=2, samples=5000, genes=3), "label")
+@pytest.mark.parametrize("method", ["me", "me-alone"])
+def test_me_takes_any_number_of_samples(method):
+    pooled = geome.simulate(studies=2, samples=1800, genes=30, effect=2, missing=0)
+    model = geome.train(pooled[:3500], "label", method=method)
+    assert (model.predict(pooled[3500:])["predicted"] == pooled.obs["label"][3500:]).mean() > 0.9
 
 
 def test_the_number_of_threads_changes_nothing(pooled):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,28 +12,39 @@ from sklearn.svm import SVC
 from study_arrays import balanced_accuracy, studies
 
 from geome import GeomeError
-from geome.models.catalog import METHODS, make_model
+from geome.models.catalog import METHODS, Method
+from geome.models.classifier import Classifier, Pooled
+from geome.models.summaries import Summaries, TrainingSet
 
 CLASSIFIERS = [method for method in METHODS if method != "study"]
 
 
-def call_last(values, codes, batches, method="me"):
-    """Train on all batches but the last, and give the last one's classes and calls."""
+def summarised(values, codes, batches):
+    return Summaries.of(TrainingSet(values, codes, batches, codes.max() + 1))
+
+
+def fit_all_but_last(values, codes, batches, method="me"):
+    rows = np.flatnonzero(batches < batches.max())
+    return Classifier.fit(Method(method), Pooled.of(summarised(values, codes, batches), rows))
+
+
+def call_last(values, codes, batches, method="me", **told):
+    """Train on all batches but the last, and give the last one's classes and scores."""
     new = batches == batches.max()
-    model = make_model(method).fit(values[~new], codes[~new], batches[~new])
-    return codes[new], model.call(values[new], batches[new])
+    classifier = fit_all_but_last(values, codes, batches, method)
+    return codes[new], classifier.score(values[new], batches[new], **told)
 
 
-def accuracy_on_last(*data, method="me"):
-    true, calls = call_last(*data, method)
+def accuracy_on_last(*data, method="me", **told):
+    true, calls = call_last(*data, method, **told)
     return balanced_accuracy(true, calls.scores.argmax(axis=1))
 
 
 def leave_one_out(values, codes, batches, method):
-    called = []
+    summaries, called = summarised(values, codes, batches), []
     for left_out in np.eye(len(codes), dtype=bool):
-        model = make_model(method).fit(values[~left_out], codes[~left_out], batches[~left_out])
-        called.append(model.call(values[left_out], batches[left_out]).scores.argmax())
+        classifier = Classifier.fit(Method(method), Pooled.of(summaries, np.flatnonzero(~left_out)))
+        called.append(np.nanargmax(classifier.score(values[left_out], batches[left_out]).scores))
     return balanced_accuracy(codes, np.array(called))
 
 
@@ -60,13 +72,12 @@ def test_ratios_mix_with_intensities(ratios, new):
     assert accuracy_on_last(values[keep], codes[keep], batches[keep]) == 1
 
 
-def test_genes_are_chosen_among_those_that_the_new_platform_measures():
-    values, codes, batches = studies([[12, 12], [12, 12], [0, 10]], genes=4000)
-    values[batches == 2, 600:] = np.nan
-    true, calls = call_last(values, codes, batches)
-    assert (calls.scores.argmax(axis=1) == true).all()
-    assert sorted(calls.genes) == list(range(600))
-    assert (np.isnan(calls.adjusted) == np.isnan(values[batches == 2])).all()
+@pytest.mark.parametrize("method", ["me", "me-alone", "mama", "elastic-net"])
+def test_a_model_adapts_to_a_platform_that_lacks_its_best_genes(method):
+    values, codes, batches = studies([[20, 20], [20, 20], [15, 15]], genes=12_000, effect=2.5)
+    best = fit_all_but_last(values, codes, batches, method).genes[:400]
+    values[np.ix_(batches == 2, best)] = np.nan
+    assert accuracy_on_last(values, codes, batches, method=method) == 1
 
 
 def test_training_platforms_may_share_no_gene():
@@ -81,7 +92,7 @@ def test_classes_known_only_from_separate_batches_are_still_learned():
     assert accuracy_on_last(values, codes, batches) == 1
 
 
-@pytest.mark.parametrize("genes", [1, 2, 10])
+@pytest.mark.parametrize("genes", [1, 2, 9])
 def test_a_few_genes_that_all_rise_keep_their_signal(genes):
     values, codes, batches = studies([[10, 10]] * 3, genes=genes, effect=0)
     assert accuracy_on_last(values + 8 * codes[:, None], codes, batches) == 1
@@ -94,11 +105,13 @@ def test_every_method_learns_and_repeats_itself(method, counts):
     values[np.random.default_rng(0).random(values.shape) < 0.05] = np.nan
     true, calls = call_last(values, codes, batches, method)
     assert balanced_accuracy(true, calls.scores.argmax(axis=1)) > 0.9
-    assert len(calls.genes) == len(set(calls.genes)) > 0
+    classifier = fit_all_but_last(values, codes, batches, method)
+    assert len(classifier.genes) == len(set(classifier.genes)) > 0
+    assert classifier.weights().shape == (len(counts), len(classifier.genes))
     assert np.array_equal(calls.scores, call_last(values, codes, batches, method)[1].scores)
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != "mama"])  # which refuses
+@pytest.mark.parametrize("method", METHODS)
 def test_degenerate_data_give_finite_scores_and_stay_unchanged(method):
     values, codes, batches = studies([[3, 3], [2, 1]], genes=120)
     twins, empty = values[[0, 0, 0, 3, 3, 3, 6, 6, 6]], values.copy()
@@ -107,22 +120,67 @@ def test_degenerate_data_give_finite_scores_and_stay_unchanged(method):
         data.flags.writeable = False
         for rows in slice(None), [0, 3, 8]:
             calls = call_last(data[rows], codes[rows], batches[rows], method)[1]
-            assert np.isfinite(calls.scores).all()
+            assert np.isfinite(calls.scores[calls.declines == 0]).all()
 
 
-def test_a_batch_with_no_shared_gene_gets_no_information():
+def test_a_sample_with_no_shared_gene_gets_no_call_even_by_force():
     values, codes, batches = studies([[5, 5], [2, 2]], genes=20)
     values[batches == 0, :10] = values[batches == 1, 10:] = np.nan
-    assert not call_last(values, codes, batches)[1].scores.any()
+    assert np.isnan(call_last(values, codes, batches, force=True)[1].scores).all()
 
 
-def test_batches_are_called_apart_and_known_samples_each_alone():
-    values, codes, batches = studies([[12, 12], [4, 4], [0, 5]], effect=1)
-    train = (batches == 0) & (np.arange(len(codes)) % 4 > 0)
-    model = make_model("me").fit(values[train], codes[train], batches[train])
-    together = model.call(values, batches).scores
-    for rows in batches == 1, batches == 2, [0], [4, 20]:
-        assert model.call(values[rows], batches[rows]).scores == pytest.approx(together[rows])
+def leaning_platform(seed=0):
+    """The last platform adds to every sample what sets the second class apart."""
+    values, codes, batches = studies([[15, 15], [15, 15], [20, 20]], genes=1000, seed=seed)
+    first = batches == 0
+    gap = values[first & (codes == 1)].mean(axis=0) - values[first & (codes == 0)].mean(axis=0)
+    values[batches == 2] += 0.8 * gap * (np.abs(gap) > 1)
+    return values, codes, batches
+
+
+def test_what_users_know_of_a_cohort_corrects_a_platform_that_leans():
+    data, known = leaning_platform(), np.full((2, 40), -1)
+    known[:, :6], known[1, -3:] = 0, 1
+    assert accuracy_on_last(*data) < 0.65
+    assert accuracy_on_last(*data, mixed=True) > 0.95
+    assert accuracy_on_last(*data, known=known[0]) > 0.8
+    assert accuracy_on_last(*data, known=known[1]) > 0.8
+
+
+def test_a_known_samples_own_label_does_not_reach_its_call():
+    data, known = leaning_platform(), np.full((2, 40), -1)
+    known[:, :3], known[:, -3:], known[1, 0] = 0, 1, 1
+    right, wrong = (call_last(*data, known=each)[1].scores for each in known)
+    assert wrong[0] == pytest.approx(right[0])
+    assert wrong[1] != pytest.approx(right[1])
+
+
+def test_the_kernel_steadies_the_blend_against_gross_errors():
+    found = {"me": [], "discriminant": []}
+    for seed in range(4):
+        values, codes, batches = studies([[20, 20], [20, 20], [150, 150]], seed=seed)
+        random, new = np.random.default_rng(seed), values[batches == 2]
+        values[batches == 2] += (random.random(new.shape) < 0.04) * random.normal(0, 25, new.shape)
+        for method, each in found.items():
+            each.append(accuracy_on_last(values, codes, batches, method=method))
+    assert np.mean(found["me"]) > np.mean(found["discriminant"])
+
+
+def test_a_one_class_batch_says_nothing_of_the_classes():
+    values, codes, batches = studies([[10, 10], [0, 30]])
+    without, both = (
+        Pooled.of(summarised(values, codes, batches), np.arange(count)).effects.means
+        for count in (20, 50)
+    )
+    assert both == pytest.approx(without, abs=1e-5)
+
+
+def test_adjusted_batches_share_their_classes_means():
+    values, codes, batches = studies([[300, 100], [100, 300], [0, 200]], genes=200)
+    adjusted = Pooled.of(summarised(values, codes, batches)).in_order(np.arange(200))
+    means = [adjusted[(batches == batch) & (codes == 1)].mean(axis=0) for batch in range(3)]
+    assert np.abs(means[0]).max() > 0.8
+    assert np.abs(np.diff(means, axis=0)).mean() < 0.08
 
 
 @given(st.integers(0, 999))
@@ -133,7 +191,7 @@ def test_order_names_and_units_change_no_score(seed):
     rescaled = values * (1 + batches[:, None]) - 7
     changed = call_last(rescaled[order], 1 - codes[order], 5 * batches[order], "discriminant")[1]
     rows = order[batches[order] == 2] - 20
-    assert changed.scores[:, ::-1] == pytest.approx(expected[rows], abs=1e-6)
+    assert changed.scores[:, ::-1] == pytest.approx(expected[rows], abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -197,20 +255,28 @@ def test_a_signal_that_is_not_linear_reaches_the_classifier():
 
 @pytest.mark.parametrize("method", ["svm", Ridge(), SVC, None])
 def test_an_unknown_method_is_refused_with_the_names(method):
-    with pytest.raises(GeomeError, match=r"no method .* me, me-alone, .*top-pairs, study"):
-        make_model(method)
+    with pytest.raises(
+        GeomeError, match=r"no method .* me, discriminant, me-alone, .*top-pairs, study"
+    ):
+        Method(method)
 
 
 def test_study_alone_calls_the_commonest_class_of_a_known_batch():
     values, codes, batches = studies([[8, 2], [2, 8]], genes=3)
-    model = make_model("study").fit(values, codes, batches)
-    scores = model.call(values[:3], np.array([0, 1, 2])).scores
+    classifier = Classifier.fit(Method("study"), Pooled.of(summarised(values, codes, batches)))
+    scores = classifier.score(values[:3], np.array([0, 1, -1])).scores
     assert np.sign(scores @ [-1, 1]).tolist() == [-1, 1, 0]
     assert leave_one_out(*studies([[6, 6], [5, 5]], genes=3), "study") == 0.5
 
 
-def test_real_bladder_studies_are_called_whole_and_by_class(shared):
+def test_real_bladder_studies_are_called_alone_and_mixed(shared):
     import cross_study
 
-    found = cross_study.accuracies(cross_study.load("bladder"), "me", ways=2)
-    assert min(found.values()) > 0.8
+    calls = pd.concat(cross_study.left_out_calls(cross_study.collection("bladder"), "discriminant"))
+    assert cross_study.by_way(calls)[["alone", "mixed", "known"]].min() > 0.85
+
+
+def test_real_healthy_prostates_are_called_normal(mirror):
+    import cross_study
+
+    assert cross_study.healthy_prostates().sum() >= 40

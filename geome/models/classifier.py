@@ -1,0 +1,136 @@
+"""A frozen classifier on arrays: the one path that evaluation and prediction share."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from geome.methods.arrays import Array, Indices
+from geome.models.calls import Decline, Scored
+from geome.models.catalog import Method, Samples, Scorer
+from geome.models.effects import Effects, fit_effects
+from geome.models.reference import Reference, adjusted_training
+from geome.models.summaries import BatchSummary, Summaries
+
+#: A sample cannot be called if it measures less than both of these.
+FEWEST_GENES = 1000
+SMALLEST_SHARE = 0.1
+_SAMPLES_AT_ONCE = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """Some training samples, pooled over their batches: what every method is fitted to."""
+
+    summaries: Summaries
+    batches: list[BatchSummary]
+    #: The codes of the classes that these samples have.
+    classes: Indices
+    effects: Effects
+
+    @classmethod
+    def of(cls, summaries: Summaries, rows: Indices | None = None) -> Self:
+        """Pool these rows, or all."""
+        codes = summaries.training.codes
+        rows = np.arange(len(codes)) if rows is None else rows
+        batches, classes = summaries.batches(rows), np.unique(codes[rows])
+        return cls(summaries, batches, classes, fit_effects(batches, classes))
+
+    def adjusted(self, columns: Indices) -> tuple[Array, Indices]:
+        """Give some columns of the samples without their batches' offsets, and their rows."""
+        return adjusted_training(self.summaries, self.batches, self.classes, self.effects, columns)
+
+    def in_order(self, columns: Indices) -> Array:
+        """Give the same, in the samples' own order."""
+        values, rows = self.adjusted(columns)
+        return values[np.argsort(rows)]
+
+    def reference(self, method: Method) -> Reference:
+        """Give what a model keeps. A user's own classifier gets every gene."""
+        return Reference.of(self.batches, self.classes, self.effects, bounded=method.is_named)
+
+    def samples(self, reference: Reference) -> Samples:
+        """Offer the adjusted samples to a method that needs them."""
+        training = self.summaries.training
+
+        def on_markers(count: int) -> tuple[Array, Indices, Indices]:
+            x, rows = self.adjusted(reference.columns[:count])
+            codes, batches = (
+                np.searchsorted(self.classes, training.codes[rows]),
+                training.batches[rows],
+            )
+            # A batch of one is fitted exactly, and an empty sample says nothing.
+            sizes = [len(batch.rows) for batch in self.batches]
+            useful = (np.repeat(sizes, sizes) > 1) & ~(np.isnan(x).all(axis=1) & (count > 0))
+            if set(codes[useful]) != set(codes):
+                return x, codes, batches
+            return x[useful], codes[useful], batches[useful]
+
+        return on_markers
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """A fitted method, with the classes that it learned."""
+
+    scorer: Scorer
+    #: The codes of those classes, out of `n_classes`.
+    classes: Indices
+    n_classes: int
+
+    @classmethod
+    def fit(cls, method: Method, pooled: Pooled) -> Self:
+        """Fit a method to samples of two classes or more."""
+        reference = pooled.reference(method)
+        scorer = method.fit(reference, pooled.samples(reference))
+        return cls(scorer, pooled.classes, pooled.summaries.training.n_classes)
+
+    @property
+    def genes(self) -> Indices:
+        """The columns that are used when all are measured, best first."""
+        return self.scorer.reference.columns[self.scorer.genes]
+
+    def weights(self) -> Array:
+        """Give classes x `genes`: what a class's lead gains when a gene rises by its SD."""
+        scorer = self.scorer
+        slopes = scorer.slopes() * np.sqrt(scorer.reference.variances[scorer.genes])
+        return (slopes - slopes.mean(axis=0)) * len(slopes) / (len(slopes) - 1)
+
+    def on_own_genes(self) -> Self:
+        """Give a copy that takes only the columns that training measured."""
+        scorer: Any = self.scorer
+        reference = replace(scorer.reference, genes=np.arange(len(scorer.reference.genes)))
+        return replace(self, scorer=replace(scorer, reference=reference))
+
+    def score(
+        self,
+        values: Array,
+        batches: Indices,
+        *,
+        mixed: bool = False,
+        known: Indices | None = None,
+        force: bool = False,
+    ) -> Scored:
+        """Score log2 samples, given in the training columns: each alone, or as one cohort.
+
+        `batches` numbers the training batch that each belongs to, or is -1. `known` has the class
+        codes of some samples, and -1 for the others.
+        """
+        reference = self.scorer.reference
+        measured = np.count_nonzero(~np.isnan(values)[:, reference.genes], axis=1)
+        share = measured / max(1, len(reference.genes))
+        enough = (measured >= FEWEST_GENES) | (share >= SMALLEST_SHARE)
+        declines = np.where(enough, Decline.NOT, Decline.FEW_GENES)
+        usable = np.flatnonzero(measured if force else enough)
+        scores = np.full((len(values), self.n_classes), np.nan)
+        step = len(values) if mixed or known is not None else _SAMPLES_AT_ONCE
+        for start in range(0, len(usable), step):
+            rows = usable[start : start + step]
+            adjusted = reference.adjust(
+                values[rows].take(reference.genes, axis=1),
+                batches[rows],
+                mixed=mixed,
+                known=None if known is None else known[rows],
+            )
+            scores[np.ix_(rows, self.classes)] = self.scorer.scores(adjusted)
+        return Scored(scores, share, declines)

@@ -1,0 +1,206 @@
+"""Bringing new samples onto a model's genes. The command, Python and R all come this way."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from geome.errors import GeomeError, name_some
+from geome.io.geo import is_accession, is_gpl
+from geome.io.h5ad import as_pooled, read_pooled
+from geome.methods.arrays import Array
+from geome.models.summaries import batch_numbers, members
+from geome.pool.gene_columns import by_values, has_local_numbers
+from geome.pool.gene_ids import organism_name
+from geome.pool.scale import log2_values
+
+_GENE_KINDS = ("unigene", "entrez", "symbol")
+_NUMBERED = r"\d+(_at)?"
+
+
+@dataclass(frozen=True, eq=False)
+class ModelGenes:
+    """A model's genes, and what it takes to find them in other data."""
+
+    #: Indexed by id, with ``symbol`` where known.
+    table: pd.DataFrame
+    ids: str
+    organism: str
+    platforms: frozenset[str]
+
+    def fetch(self, sources: list[Any], options: dict[str, Any]) -> AnnData:
+        """Give the samples in log2, with these genes as columns.
+
+        Rows that already carry the genes' ids or symbols are taken as they are, which needs no
+        network. Others are mapped by `geome.fetch`.
+        """
+        from geome.workflows.fetching import fetch
+
+        options = {name: value for name, value in options.items() if value}
+        named = organism_name(options.get("organism", ""))
+        plain = failure = None
+        if self._may_be_named_alike(sources, options):
+            try:
+                new = _as_given(sources, options) or fetch(*sources, ids="native", **options)
+            except GeomeError as error:
+                failure = error
+            else:
+                plain = self._matched(new, named)
+                if not self._lacking(plain, new).any():
+                    return plain
+        found = plain is not None and not np.isnan(np.asarray(plain.X)).all()
+        if self._kind:
+            try:
+                mapped = self._matched(fetch(*sources, ids=self._kind, **options), named)
+            except GeomeError:
+                if not found:
+                    raise
+            else:
+                return self._checked(_fuller(plain, mapped), mapped)
+        if plain is None:
+            raise failure or GeomeError(
+                "The model knows a table's own row names, to which no probes can be mapped. "
+                "Train it on gene ids, or leave out the mapping."
+            )
+        return self._checked(plain, new)
+
+    @cached_property
+    def _kind(self) -> str:
+        """The ids onto which other data can be mapped to meet these genes; "" if none."""
+        if self.ids != "native":
+            return self.ids
+        if self._symbols.notna().mean() > 0.5 and not self._symbols.equals(
+            _upper(self.table.index)
+        ):
+            return "symbol"
+        if self._has_probe_numbers:
+            return ""
+        kinds = (column.kind for column in by_values("", self.table.index.tolist()))
+        return next((kind for kind in kinds if kind in _GENE_KINDS), "")
+
+    @cached_property
+    def _symbols(self) -> pd.Index:
+        return _upper(_symbols(self.table))
+
+    @cached_property
+    def _has_probe_numbers(self) -> bool:
+        on_a_platform = self.ids == "native" and any(map(is_gpl, self.platforms))
+        return on_a_platform and has_local_numbers(self.table.index, _NUMBERED)
+
+    def _may_be_named_alike(self, sources: list[Any], options: dict[str, Any]) -> bool:
+        if "mapping" in options or "gene_column" in options:
+            return False
+        probes = "platform" in options or all(map(is_accession, sources))
+        return self.ids == "native" or not probes
+
+    def _matched(self, new: AnnData, named_organism: str) -> AnnData:
+        record = dict(new.uns.get("geome", {}))
+        organism = record.get("organism") or named_organism
+        values = log2_values(new)
+        result = _in_columns(values, self.table.index, new.var_names)
+        result[self._numbers_mislead(new)] = np.nan
+        if self.ids == "native" or record.get("ids") != self.ids:
+            symbols = _symbols(pd.DataFrame(new.var))
+            symbols = symbols.where(~symbols.str.fullmatch(_NUMBERED))
+            organism = organism or self._organism_by_case(symbols)
+            np.copyto(
+                result, _in_columns(values, self._symbols, _upper(symbols)), where=np.isnan(result)
+            )
+        if self.organism and organism and organism != self.organism:
+            raise GeomeError(
+                f"The model is for {self.organism}, and the new samples are {organism}. If only "
+                "the letter case of their gene symbols says so, name the organism."
+            )
+        record |= {"ids": self.ids, "organism": organism}
+        return AnnData(
+            result, obs=pd.DataFrame(new.obs), var=self.table.copy(), uns={"geome": record}
+        )
+
+    def _numbers_mislead(self, new: AnnData) -> np.ndarray:
+        """Mark the samples in which a number names something other than it does in the model."""
+        if not has_local_numbers(self.table.index, _NUMBERED):
+            return np.zeros(new.n_obs, bool)
+        platforms = new.obs["platform"]
+        if new.uns.get("geome", {}).get("ids") == "entrez":
+            return np.full(new.n_obs, self._has_probe_numbers)
+        foreign = platforms.map(is_gpl).astype(bool) & ~platforms.isin(self.platforms)
+        return (foreign | (self.ids != "native")).to_numpy()
+
+    def _organism_by_case(self, symbols: pd.Index) -> str:
+        """Human symbols are in capitals and rodents' are not, though the letters are the same."""
+        own = _symbols(self.table)
+        alike = symbols[_upper(symbols).isin(self._symbols) & symbols.notna()]
+        differ = ~alike.isin(own) & ~alike.str.islower()
+        return "of another species" if 2 * differ.sum() > len(alike) else ""
+
+    def _lacking(self, matched: AnnData, new: AnnData) -> np.ndarray:
+        """Mark the samples in which fewer than half of the genes that could match do."""
+        found, given = (
+            np.count_nonzero(~np.isnan(np.asarray(a.X)), axis=1) for a in (matched, new)
+        )
+        return 2 * found < np.minimum(given, len(self.table))
+
+    def _checked(self, matched: AnnData, new: AnnData) -> AnnData:
+        values = np.asarray(matched.X)
+        for rows in members(batch_numbers(matched.obs)):
+            study, platform = matched.obs[["study", "platform"]].iloc[rows[0]]
+            if np.isnan(values[rows]).all() and self._has_probe_numbers and is_gpl(platform):
+                raise GeomeError(
+                    f"Cannot call {study}: the model knows the probe numbers of "
+                    f"{name_some(sorted(self.platforms))}, and they name other probes on "
+                    f"{platform}. Fetch both with gene ids, such as unigene, and train again."
+                )
+        if np.isnan(values).all():
+            raise GeomeError(
+                f"The new samples have none of the model's genes: it knows "
+                f"{name_some(self.table.index, 3)}, and they have {name_some(new.var_names, 3)}. "
+                "Fetch both sets with the same kind of ids, such as symbol, and train again."
+            )
+        return matched
+
+
+def _as_given(sources: list[Any], options: dict[str, Any]) -> AnnData | None:
+    """Take one AnnData as `train` does, unless options ask for it to be read anew."""
+    [source, *others] = sources
+    if others or options.keys() - {"offline", "organism"}:
+        return None
+    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".h5ad"):
+        source = read_pooled(source)
+    return as_pooled(source) if isinstance(source, AnnData) and source.var_names.is_unique else None
+
+
+def _fuller(plain: AnnData | None, mapped: AnnData) -> AnnData:
+    """Keep the samples that matched well by name as they are, whatever came with them."""
+    if plain is not None and plain.obs_names.equals(mapped.obs_names):
+        by_name, values = np.asarray(plain.X), np.asarray(mapped.X)
+        rows = 2 * (~np.isnan(by_name)).sum(axis=1) >= (~np.isnan(values)).sum(axis=1)
+        values[rows] = by_name[rows]
+    return mapped
+
+
+def _in_columns(values: Array, wanted: pd.Index, given: pd.Index) -> Array:
+    """Give a column for each wanted name: the mean of the given columns that carry it."""
+    useful = given.isin(wanted) & given.notna()
+    if given[useful].has_duplicates:
+        means = pd.DataFrame(values[:, useful].T).groupby(given[useful].to_numpy()).mean()
+        return means.reindex(wanted).to_numpy().T.copy()
+    places = given[useful].get_indexer(wanted)
+    result = np.full((len(values), len(wanted)), np.nan)
+    result[:, places >= 0] = values[:, np.flatnonzero(useful)[places[places >= 0]]]
+    return result
+
+
+def _symbols(genes: pd.DataFrame) -> pd.Index:
+    names = pd.Series(genes.index, genes.index, dtype=object)
+    symbols = genes.get("symbol", names).astype(object)
+    return pd.Index(symbols.where(symbols.notna() & (symbols != ""), names).map(str), dtype=object)
+
+
+def _upper(names: pd.Index) -> pd.Index:
+    return pd.Index(
+        [name.upper() if isinstance(name, str) else None for name in names], dtype=object
+    )

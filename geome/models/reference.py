@@ -1,0 +1,304 @@
+"""What a model keeps of its training batches, and how a new sample is set against that."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from geome.methods.arrays import Array, Floats, Indices, unit
+from geome.models.effects import Effects, blurred
+from geome.models.summaries import (
+    SMALLEST_GROUP,
+    BatchSummary,
+    Summaries,
+    leading_axes,
+    members,
+    represent,
+)
+
+MOST_FACTORS = 8
+MOST_PLATFORMS = 16
+#: The best genes of each class, on which factors and missing values are judged.
+LEADING_GENES = 1600
+
+# Markers are stored in half precision, and this bounds the file whatever the classes.
+_MOST_MARKER_VALUES = 700_000
+_MOST_PROTOTYPES = 250
+_GENES_A_TERM = 10
+#: A sample's noise is judged as if this many further genes showed the training level.
+_PRIOR_GENES = 50
+#: A cohort's mean is off by its unknown class mix. In squared SDs of a gene, this is the size of
+#: a platform's offsets that does as much harm.
+MIX_DOUBT = 2.0
+#: The same for each known sample, whose own variation is in the mean.
+KNOWN_DOUBT = 12.0
+
+
+class Adjusted(NamedTuple):
+    """Samples without their platform, about the point midway between the classes."""
+
+    #: Samples x markers, NaN where not measured, scaled to vary as training samples do.
+    values: Array
+    #: The factor by which each sample varied more than they do, and was scaled down.
+    noise: Array
+    #: Each sample's training batch, or -1.
+    batches: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The training batches, pooled. Its size does not grow with them, and it holds no sample.
+
+    Apart from `mean`, values are in units of `scale`, a typical gene's SD within a class.
+    """
+
+    #: The columns that training measured, and for each its mean and its SD within classes.
+    genes: Indices
+    mean: Floats
+    sds: Floats
+    #: The ways in which the training batches' midpoints differ from `mean`.
+    platforms: Floats
+    #: Places in `genes`, best first. The arrays below have a column for each.
+    markers: Indices
+    #: See `Effects`.
+    effects: Floats
+    trust: Floats
+    reliability: Floats
+    #: The covariance within classes is about ``factors.T @ factors`` plus a diagonal.
+    factors: Floats
+    scale: float
+    floor: float
+    n_batches: int
+
+    @classmethod
+    def of(
+        cls, batches: Sequence[BatchSummary], classes: Indices, effects: Effects, *, bounded: bool
+    ) -> Self:
+        """Pool the batches. Unless `bounded`, every gene is a marker."""
+        scale = _usual_scale(batches)
+        midpoints = _midpoints(batches, classes, effects)
+        measured = ~np.isnan(midpoints)
+        genes = np.flatnonzero(measured.any(axis=0))
+        midpoints, measured = midpoints[:, genes], measured[:, genes]
+        mean = np.where(measured, midpoints, 0).sum(axis=0) / measured.sum(axis=0)
+        offsets = np.where(measured, midpoints - mean, 0) / scale
+        columns = effects.ranking(genes)
+        if bounded:
+            columns = columns[: _MOST_MARKER_VALUES // (2 * len(classes) + MOST_FACTORS)]
+        spreads = np.sqrt(effects.variances + effects.floor)[columns[:LEADING_GENES]]
+        return cls(
+            genes=genes,
+            mean=mean.astype(np.float32),
+            sds=halved(np.sqrt(effects.variances[genes])),
+            platforms=halved(leading_axes(offsets, MOST_PLATFORMS).T @ offsets),
+            markers=np.searchsorted(genes, columns),
+            effects=halved(effects.means[:, columns]),
+            trust=halved(effects.trust[:, columns]),
+            reliability=halved(effects.reliability[columns]),
+            factors=halved(_factors(batches, columns, spreads)),
+            scale=scale,
+            floor=effects.floor,
+            n_batches=len(batches),
+        )
+
+    @cached_property
+    def columns(self) -> Indices:
+        """The markers, as columns of the training data."""
+        return self.genes[self.markers]
+
+    @cached_property
+    def variances(self) -> Array:
+        """Each marker's variance within a class."""
+        return self.sds[self.markers].astype(float) ** 2
+
+    @cached_property
+    def spreads(self) -> Array:
+        """Each marker's SD on a new platform."""
+        return np.sqrt(self.variances + self.floor)
+
+    @property
+    def rankings(self) -> int:
+        """How many rankings take turns in `markers`: one a class, but two classes share one."""
+        return len(self.effects) if len(self.effects) > 2 else 1
+
+    def prototypes(self, used: Indices) -> tuple[Array, Indices]:
+        """Give made-up samples that stand for the classes, on some markers, with their classes.
+
+        They are each class's mean, and that mean moved either way along each factor.
+        """
+        classes = len(self.effects)
+        factors = self.factors[: _MOST_PROTOTYPES // (2 * classes), used].astype(float)
+        moves = np.r_[np.zeros((1, len(used))), factors, -factors] * np.sqrt(len(factors))
+        points = self.effects[:, None, used] + moves
+        return points.reshape(-1, len(used)), np.arange(classes).repeat(len(moves))
+
+    def adjust(
+        self, values: Array, batches: Indices, *, mixed: bool = False, known: Indices | None = None
+    ) -> Adjusted:
+        """Take the platform out of samples x `genes`, each sample by itself.
+
+        With `mixed` or `known` (class codes, -1 if unknown) the samples are one cohort, and what
+        they share beyond that is taken out too.
+        """
+        residuals = self._beyond_platforms(represent(values))
+        if mixed or known is not None:
+            residuals -= self._cohort_offsets(residuals, mixed, known)
+        missing = np.isnan(residuals)
+        seen = np.square(residuals, where=~missing, out=np.zeros_like(residuals)).sum(axis=1)
+        prior = _PRIOR_GENES * self._usual_squares.mean()
+        noise = np.sqrt((seen + prior) / (~missing @ self._usual_squares + prior))
+        return Adjusted(residuals[:, self.markers] / noise[:, None], noise, batches)
+
+    def completed(self, values: Array, wanted: Indices) -> Array:
+        """Give some markers of adjusted samples, estimating those missing from the others."""
+        result = values[:, wanted]
+        effects = self.effects * self.reliability.astype(float)
+        patterns = np.r_[effects / np.sqrt(len(effects)), self.factors]
+        incomplete = np.flatnonzero(np.isnan(result).any(axis=1))
+        for places, measured in by_pattern(values[incomplete]):
+            rows, used = incomplete[places], measured[:LEADING_GENES]
+            design = patterns[:, used] / self.spreads[used] ** 2
+            normal = design @ patterns[:, used].T + np.eye(len(patterns))
+            amounts = np.linalg.solve(normal, design @ values[np.ix_(rows, used)].T)
+            estimates = amounts.T @ patterns[:, wanted]
+            result[rows] = np.where(np.isnan(result[rows]), estimates, result[rows])
+        return result
+
+    @cached_property
+    def _usual_squares(self) -> Array:
+        squares = self.sds.astype(float) ** 2
+        squares[self.markers] += np.mean(self.effects.astype(float) ** 2, axis=0)
+        return squares
+
+    @cached_property
+    def _terms(self) -> Array:
+        """What a platform may add to a sample: a level, a gain, a training platform, a curve."""
+        mean, sds = self.mean - self.mean.mean(dtype=float), self.sds.astype(float)
+        terms = np.vstack([np.ones_like(mean), mean, self.platforms, mean**2, sds, sds * mean])
+        return terms / unit(np.linalg.norm(terms, axis=1, keepdims=True))
+
+    def _beyond_platforms(self, represented: Array) -> Array:
+        residuals = (represented - self.mean) / self.scale
+        for rows, measured in by_pattern(residuals):
+            terms = self._terms[: len(measured) // _GENES_A_TERM].take(measured, axis=1)
+            if len(terms):
+                cells = np.ix_(rows, measured)
+                inverse = np.linalg.pinv(terms @ terms.T, rcond=1e-9, hermitian=True)
+                residuals[cells] -= residuals[cells] @ terms.T @ inverse @ terms
+        return residuals
+
+    def _cohort_offsets(self, residuals: Array, mixed: bool, known: Indices | None) -> Array:
+        """Estimate the cohort's own offsets, for each sample without that sample's label."""
+        codes = np.full(len(residuals), -1) if known is None else known
+        rows = np.flatnonzero(codes >= 0)
+        expected = np.zeros((len(self.effects), residuals.shape[1]))
+        expected[:, self.markers] = self.effects * self.reliability.astype(float)
+        from_known = residuals[rows] - expected[codes[rows]]
+        cohort = [(_mean(residuals), 1 / (MIX_DOUBT + KNOWN_DOUBT / len(residuals)))] * mixed
+
+        def offsets(used: Indices) -> Array:
+            estimates = list(cohort)
+            if len(used):
+                classes = [used[places] for places in members(codes[rows[used]])]
+                size = len(classes) ** 2 / sum(1 / len(each) for each in classes)
+                means = np.array([_mean(from_known[each]) for each in classes])
+                estimates.append((_mean(means), size / KNOWN_DOUBT))
+            return self._shrunk(estimates, residuals.shape[1])
+
+        everyone = np.arange(len(rows))
+        result = np.tile(offsets(everyone), (len(residuals), 1))
+        for place, row in enumerate(rows):
+            result[row] = offsets(np.delete(everyone, place))
+        return result
+
+    def _shrunk(self, estimates: list[tuple[Array, float]], genes: int) -> Array:
+        """Weigh estimates by precision against no offset, which is doubted if they are large."""
+        precision = sum(weight for _, weight in estimates)
+        if not precision:
+            return np.zeros(genes)
+        mean = np.nan_to_num(sum(np.nan_to_num(row) * weight for row, weight in estimates))
+        mean /= precision
+        used = mean != 0
+        size = mean @ mean / unit(np.sum(self.sds[used].astype(float) ** 2))
+        return mean * size / (size + 1 / precision)
+
+
+def adjusted_training(
+    summaries: Summaries,
+    batches: Sequence[BatchSummary],
+    classes: Indices,
+    effects: Effects,
+    columns: Indices,
+) -> tuple[Array, Indices]:
+    """Give some columns of the training samples without their batches' offsets, and the rows."""
+    usual, parts = _usual_scale(batches), []
+    for batch in batches:
+        counts = batch.counts[classes][:, columns]
+        tilt = (counts * effects.means[:, columns]).sum(axis=0) / unit(counts.sum(axis=0))
+        centred = summaries.represented[np.ix_(batch.rows, columns)] - batch.mean[columns]
+        parts.append(centred / (batch.scale or usual) + tilt)
+    return np.concatenate(parts), np.concatenate([batch.rows for batch in batches])
+
+
+def by_pattern(values: Array) -> Iterator[tuple[Indices, Indices]]:
+    """Give the rows that measure the same columns, with those columns."""
+    measured = ~np.isnan(values)
+    patterns: dict[bytes, list[int]] = {}
+    for row, pattern in enumerate(measured):
+        patterns.setdefault(pattern.tobytes(), []).append(row)
+    for rows in patterns.values():
+        yield np.array(rows), np.flatnonzero(measured[rows[0]])
+
+
+def halved(values: Floats) -> Floats:
+    """Round to half precision, as the file does, so that saving changes no call."""
+    return np.clip(values, -6e4, 6e4).astype(np.float16)
+
+
+def _mean(values: Array) -> Array:
+    measured = ~np.isnan(values)
+    counts = measured.sum(axis=0)
+    return np.where(counts > 0, values.sum(axis=0, where=measured) / unit(counts), np.nan)
+
+
+def _usual_scale(batches: Sequence[BatchSummary]) -> float:
+    return float(np.median([batch.scale for batch in batches if batch.scale] or [1.0]))
+
+
+def _midpoints(batches: Sequence[BatchSummary], classes: Indices, effects: Effects) -> Array:
+    """Give the point midway between the classes in each batch. Small batches share one."""
+    usual, midpoints, sizes = _usual_scale(batches), [], []
+    for batch in batches:
+        counts = batch.counts[classes]
+        sizes.append(counts.sum(axis=0))
+        if counts.max(axis=1).min() >= SMALLEST_GROUP:
+            tilt = -batch.gaps[classes].mean(axis=0)
+        else:
+            tilt = (counts * effects.means).sum(axis=0) / unit(sizes[-1])
+        # With the chance part of the effects too, calls would lean to the commonest class.
+        midpoints.append(batch.mean - (batch.scale or usual) * effects.reliability * tilt)
+    rows, counted = np.array(midpoints), np.array(sizes)
+    small = counted.max(axis=1) < SMALLEST_GROUP
+    if not small.any():
+        return rows
+    total = counted[small].sum(axis=0)
+    merged = np.nansum(rows[small] * counted[small], axis=0) / np.where(total > 0, total, np.nan)
+    if total.max() < SMALLEST_GROUP and not small.all():
+        return rows[~small]
+    return np.vstack([rows[~small], blurred(merged, total, effects.variances * usual**2)])
+
+
+def _factors(batches: Sequence[BatchSummary], columns: Indices, spreads: Array) -> Array:
+    """Find the main patterns within classes, leaving out any that rests on a few samples."""
+    stacked = np.concatenate([batch.factors[:, columns] for batch in batches])
+    if not len(stacked):
+        return stacked
+    samples = sum(len(batch.rows) for batch in batches)
+    axes = leading_axes(stacked[:, : len(spreads)] / spreads.astype(np.float32), 2 * MOST_FACTORS)
+    loadings = block_diag(*(batch.loadings for batch in batches)) @ axes
+    shared = (loadings**4).sum(axis=0) <= 1 / SMALLEST_GROUP
+    kept = axes[:, shared][:, : min(MOST_FACTORS, samples // SMALLEST_GROUP)]
+    return kept.T @ stacked / np.sqrt(samples)

@@ -1,0 +1,190 @@
+"""Cross-validation: plan every fit, run them together, and gather the out-of-fold scores."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from geome.methods.arrays import Array, Indices
+from geome.models.calls import UNINFORMED, Scored, best_codes, fit_temperature, probabilities
+from geome.models.catalog import Method
+from geome.models.classifier import Classifier, Pooled
+from geome.models.summaries import Summaries, members
+from geome.validation.cluster import Cluster
+from geome.validation.dataset import LabelledData
+from geome.validation.folds import (
+    Fold,
+    Scheme,
+    calibration_folds,
+    make_folds,
+    refuse_untrainable,
+    shuffle_within_studies,
+)
+from geome.validation.journal import Outcome
+from geome.validation.metrics import balanced_accuracy
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to cross-validate. Only the first method is calibrated and permuted."""
+
+    methods: Sequence[Method]
+    scheme: Scheme
+    calibrate: bool
+    permutations: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    """Each sample's results from the one fold that tested it."""
+
+    #: The number of the fold that tested each sample.
+    fold_numbers: Indices
+    #: For each method, what plain `predict` would say.
+    scored: list[Scored]
+    #: For each method, the scores when each held-out study is given as mixed; else empty.
+    mixed_scores: list[Array]
+    chances: Array | None
+    #: For each fold, the columns that the first method used, best first, and their stability.
+    genes: list[Indices]
+    stabilities: list[Array]
+    #: The first method's balanced accuracy on each shuffle of the labels.
+    shuffled_accuracies: list[float]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The task of validation: fit one method in some folds, and score their test samples."""
+
+    method: Method
+    folds: tuple[Fold, ...]
+    #: Replaces the classes, in a permutation test.
+    codes: Indices | None = None
+    with_mixed: bool = False
+    with_genes: bool = False
+
+
+def cross_validate(data: LabelledData, plan: Plan, cluster: Cluster) -> OutOfFold:
+    """Score every sample with methods that were fitted, and calibrated, without its label."""
+    folds = make_folds(data, plan.scheme, plan.seed)
+    refuse_untrainable(data, folds, plan.scheme)
+    first, by_study = plan.methods[0], plan.scheme == "study"
+    outer = [
+        [Fit(method, (fold,), with_mixed=by_study, with_genes=place == 0) for fold in folds]
+        for place, method in enumerate(plan.methods)
+    ]
+    inner = [calibration_fits(data, first, fold.train) for fold in folds if plan.calibrate]
+    shuffled = [_shuffled_fit(data, plan, number) for number in range(plan.permutations)]
+
+    summaries = Summaries.of(data.training, cluster.map_here)
+    *done, permuted = run_fits(
+        data, summaries, [*outer, *inner, shuffled], cluster, "Cross-validating"
+    )
+    tested, calibrating = done[: len(outer)], done[len(outer) :]
+    chances = [
+        probabilities(outcome["scores"], calibrated_temperature(data, fits, outcomes))
+        for outcome, fits, outcomes in zip(tested[0], inner, calibrating, strict=False)
+    ]
+    order = np.argsort(_tested_rows(folds))
+
+    def by_sample(job: list[Outcome], name: str) -> np.ndarray:
+        return np.concatenate([outcome[name] for outcome in job])[order]
+
+    return OutOfFold(
+        fold_numbers=np.concatenate([np.full(len(f.test), f.number) for f in folds])[order],
+        scored=[Scored._make(by_sample(job, name) for name in Scored._fields) for job in tested],
+        mixed_scores=[by_sample(job, "mixed_scores") for job in tested if by_study],
+        chances=np.concatenate(chances)[order] if chances else None,
+        genes=[outcome["genes"] for outcome in tested[0]],
+        stabilities=[outcome["stability"] for outcome in tested[0]],
+        shuffled_accuracies=list(map(_shuffled_accuracy, shuffled, permuted)),
+    )
+
+
+def calibration_fits(data: LabelledData, method: Method, rows: Indices) -> list[Fit]:
+    """Plan the fits that calibrate a model trained on ``rows``. They see no other sample."""
+    return [
+        Fit(method, (Fold(fold.number, rows[fold.train], rows[fold.test]),))
+        for fold in calibration_folds(data.without_values().take(rows))
+    ]
+
+
+def calibrated_temperature(data: LabelledData, fits: list[Fit], outcomes: list[Outcome]) -> float:
+    """Fit the softmax's temperature to the held-out scores of `calibration_fits`."""
+    if not fits:
+        return UNINFORMED
+    codes = data.training.codes[_tested_rows([fit.folds[0] for fit in fits])]
+    return fit_temperature(np.vstack([outcome["scores"] for outcome in outcomes]), codes)
+
+
+def run_fits(
+    data: LabelledData,
+    summaries: Summaries,
+    jobs: Sequence[list[Fit]],
+    cluster: Cluster,
+    description: str,
+) -> list[list[Outcome]]:
+    """Run every job's fits as one set of tasks, and hand the outcomes back job by job."""
+    fits = [fit for job in jobs for fit in job]
+    identity = _identity(data, fits)
+    done = iter(cluster.run(_run_fit, summaries, fits, description=description, identity=identity))
+    return [[next(done) for _ in job] for job in jobs]
+
+
+def _run_fit(summaries: Summaries, fit: Fit) -> Outcome:
+    if fit.codes is not None:
+        summaries = summaries.with_codes(fit.codes)
+    outcomes = [_run_fold(summaries, fit, fold) for fold in fit.folds]
+    return {name: np.concatenate([each[name] for each in outcomes]) for name in outcomes[0]}
+
+
+def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
+    training = summaries.training
+    learned = np.unique(training.codes[fold.train])
+    if len(learned) == 1:  # Shuffled labels can leave one class, which is the only possible call.
+        row = np.where(np.arange(training.n_classes) == learned, 0, np.nan)
+        zeros = np.zeros(len(fold.test), np.intp)
+        return Scored(np.tile(row, (len(zeros), 1)), np.ones(len(zeros)), zeros)._asdict()
+    pooled = Pooled.of(summaries, fold.train)
+    classifier = Classifier.fit(fit.method, pooled)
+    values, batches = training.values[fold.test], training.batches[fold.test]
+    outcome = classifier.score(values, batches)._asdict()
+    if fit.with_mixed:
+        scores = outcome["mixed_scores"] = outcome["scores"].copy()
+        for rows in members(batches):
+            # Whoever collected a cohort knows whether it holds every class. No fit hears of it.
+            if set(learned) <= set(training.codes[fold.test[rows]]):
+                scores[rows] = classifier.score(values[rows], batches[rows], mixed=True).scores
+    if fit.with_genes:
+        outcome["genes"] = classifier.genes
+        outcome["stability"] = pooled.effects.stability()[classifier.genes]
+    return outcome
+
+
+def _tested_rows(folds: Sequence[Fold]) -> Indices:
+    return np.concatenate([fold.test for fold in folds])
+
+
+def _shuffled_fit(data: LabelledData, plan: Plan, number: int) -> Fit:
+    codes = shuffle_within_studies(data, [plan.seed, number])
+    shuffled = replace(data, training=replace(data.training, codes=codes))
+    return Fit(plan.methods[0], tuple(make_folds(shuffled, plan.scheme, plan.seed)), codes)
+
+
+def _shuffled_accuracy(fit: Fit, outcome: Outcome) -> float:
+    codes = np.asarray(fit.codes)[_tested_rows(fit.folds)]
+    return balanced_accuracy(codes, best_codes(outcome["scores"]) == codes)
+
+
+def _identity(data: LabelledData, fits: list[Fit]) -> bytes | None:
+    # A user's own classifier may have been edited since, so its outcomes are never reused.
+    if not all(fit.method.is_named for fit in fits):
+        return None
+    digest = hashlib.sha256(data.checksum.encode())
+    for fit in fits:
+        digest.update(repr((fit.method, fit.with_mixed, fit.with_genes)).encode())
+        for rows in (fit.codes, *(part for fold in fit.folds for part in (fold.train, fold.test))):
+            digest.update(b"|" if rows is None else b"|%d|" % len(rows) + rows.tobytes())
+    return digest.digest()
