@@ -115,7 +115,7 @@ def blurred(means: Array, sizes: Floats, variances: Array) -> Array:
 
 def _batch_weights(counts: Floats) -> Floats:
     """Let a batch count for the root of its size: studies differ by more than sampling."""
-    sizes = counts.max(axis=2)
+    sizes = counts.max(axis=2, initial=0)
     information = sizes.sum(axis=1) - (sizes**2).sum(axis=1) / unit(sizes.sum(axis=1))
     return 1 / np.sqrt(np.maximum(information, 1))
 

@@ -35,6 +35,8 @@ _PRIOR_GENES = 50
 MIX_DOUBT = 2.0
 #: The same for each known sample, whose own variation is in the mean.
 KNOWN_DOUBT = 12.0
+#: Turns those doubts into a squared distance toward a class, whose mean lies at 1.
+LEAN_DOUBT = 0.08
 
 
 class Adjusted(NamedTuple):
@@ -223,7 +225,16 @@ class Reference:
         mean /= precision
         used = mean != 0
         size = mean @ mean / unit(np.sum(self.sds[used].astype(float) ** 2))
-        return mean * size / (size + 1 / precision)
+        kept = mean / (1 + size * precision)
+        # No mix of classes or chance explains a long way along a class's axis, so that goes too.
+        return mean - kept / np.sqrt(1 + self._lean(kept) ** 2 * precision / LEAN_DOUBT)
+
+    def _lean(self, offsets: Array) -> float:
+        """Give how far offsets go toward any one class, where its mean lies at 1."""
+        first = slice(100 * self.rankings)
+        effects, offsets = self.effects[:, first].astype(float), offsets[self.markers[first]]
+        axes = effects * (offsets != 0) / self.spreads[first] ** 2
+        return float(np.abs(axes @ offsets / unit((axes * effects).sum(axis=1))).max())
 
 
 def adjusted_training(

@@ -250,7 +250,9 @@ def test_a_signal_that_is_not_linear_reaches_the_classifier():
     signs = random.choice([-2, 2], (180, 2))
     values = np.repeat(signs, 3, axis=1) + random.normal(0, 0.5, (180, 6))
     codes, batches = (signs[:, 0] == signs[:, 1]).astype(int), np.arange(180) // 60
-    assert accuracy_on_last(values + batches[:, None], codes, batches, method=SVC()) > 0.95
+    assert (
+        accuracy_on_last(values + batches[:, None], codes, batches, method=SVC(), mixed=True) > 0.95
+    )
 
 
 @pytest.mark.parametrize("method", ["svm", Ridge(), SVC, None])

@@ -178,12 +178,11 @@ def test_a_one_sample_class_is_fitted_with_a_warning(warned):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_a_class_that_nothing_separates_has_a_constant_vote(way, warned):
+def test_a_class_whose_only_sample_has_a_twin_still_gets_a_vote(way):
     x, y = cohort()
     x[0], y[0] = x[1], "z"
-    model = MAMAClassifier(**way).fit(x, y)
-    np.testing.assert_allclose(model.votes(x)[:, -1], 1 / 4)
-    assert "class z from the rest. It has no signature" in warned[-1]
+    votes = MAMAClassifier(**way).fit(x, y).votes(x)[:, -1]
+    assert votes[0] > votes[2:].max() + 0.3
 
 
 @pytest.mark.parametrize("way", [{}, {"n_signatures": 1}, {"C": 1}, {"C": 1, "n_signatures": 1}])

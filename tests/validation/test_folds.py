@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from geome import GeomeError
 from geome.models.summaries import TrainingSet, batch_numbers
-from geome.validation import guards
+from geome.validation import dataset
 from geome.validation.dataset import LabelledData
 from geome.validation.folds import (
     calibration_folds,
@@ -27,8 +27,8 @@ def design(codes, studies="a", platforms="p", declared=np.nan, pairs=NO_PAIRS, c
         pd.Index(classes or range(codes.max() + 1)),
         samples,
         pd.DataFrame(),
-        guards.linked_groups(declared, pairs),
-        guards.unpaired_chips(samples, declared),
+        dataset.linked_groups(declared, pairs),
+        dataset.unpaired_chips(samples, declared),
         {},
     )
 
@@ -83,7 +83,7 @@ def test_declared_groups_let_a_studys_platforms_train_each_other():
 
 
 def test_duplicates_chain_with_declared_groups():
-    groups = guards.linked_groups(pd.Series(["x", "x", None, None, "y"]), np.array([[1, 2]]))
+    groups = dataset.linked_groups(pd.Series(["x", "x", None, None, "y"]), np.array([[1, 2]]))
     assert groups[0] == groups[1] == groups[2]
     assert len(set(groups)) == 3
 

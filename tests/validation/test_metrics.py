@@ -1,12 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from geome.models.calibration import fit_sharpness, probabilities
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score, recall_score, roc_auc_score
 
+from geome.models.calls import fit_temperature, probabilities
 from geome.validation import metrics
 from geome.validation.selection_bias import corrected_accuracy
 
@@ -107,17 +107,17 @@ def test_ties_are_not_settled_by_hindsight_and_few_samples_stay_uncertain():
     assert low == pytest.approx(0.76, abs=0.01)
 
 
-def test_calibration_recovers_the_true_factor():
+def test_calibration_recovers_the_true_temperature():
     random = np.random.default_rng(0)
     codes = np.repeat([0, 1, 2], [3000, 1000, 500])
     # For unit normal scores shifted by d in the true class, the factor is d.
     scores = random.normal(size=(len(codes), 3)) + 1.5 * np.eye(3)[codes]
-    assert fit_sharpness(scores * 10, codes) == pytest.approx(0.15, rel=0.06)
+    assert fit_temperature(scores * 10, codes) == pytest.approx(1 / 0.15, rel=0.06)
 
 
 def test_few_perfect_calls_do_not_give_certainty_and_declined_ones_give_nothing():
     codes = np.repeat([0, 1], 4)
     scores = np.r_[np.eye(2)[codes], [[np.nan, np.nan]]]
-    chances = probabilities(scores, fit_sharpness(scores, np.r_[codes, 0]))
+    chances = probabilities(scores, fit_temperature(scores, np.r_[codes, 0]))
     assert chances[0, 0] == pytest.approx(5 / 6, abs=0.01)
     assert np.isnan(chances[-1]).all()
