@@ -126,7 +126,9 @@ def discriminant(reference: Reference, used: Indices) -> tuple[Array, Array]:
     weights = np.zeros_like(means)
     for count in GENE_COUNTS:
         first = slice(count * reference.rankings)
-        some, part = factors[:, first], means[:, first]
+        part = means[:, first]
+        # With the classes' own scatter, one wide difference cannot drown the narrow ones.
+        some = np.r_[factors[:, first], part / np.sqrt(len(part))]
         inner = some @ some.T + _ridge(reference, used[first]) * np.eye(len(some))
         decorrelated = part - np.linalg.solve(inner, some @ part.T).T @ some
         weights[:, first] += decorrelated / unit((decorrelated * part).sum())
@@ -139,6 +141,8 @@ def discriminant(reference: Reference, used: Indices) -> tuple[Array, Array]:
 
 def mean_slopes(reference: Reference, genes: Indices, score: Callable[[Adjusted], Array]) -> Array:
     """Give classes x genes: the change in score as each gene alone crosses the classes' range."""
+    if not len(genes):
+        return np.empty((len(reference.effects), 0))
     steps = np.abs(reference.effects[:, genes]).max(axis=0) + np.sqrt(reference.variances[genes])
 
     def change(places: Indices) -> Array:

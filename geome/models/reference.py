@@ -199,7 +199,7 @@ class Reference:
         expected = np.zeros((len(self.effects), residuals.shape[1]))
         expected[:, self.markers] = self.effects * self.reliability.astype(float)
         from_known = residuals[rows] - expected[codes[rows]]
-        cohort = [(_mean(residuals), 1 / (MIX_DOUBT + KNOWN_DOUBT / len(residuals)))] * mixed
+        cohort = [(_mean(residuals), 1 / MIX_DOUBT)] * mixed
 
         def offsets(used: Indices) -> Array:
             estimates = list(cohort)
