@@ -9,7 +9,7 @@ import numpy as np
 from geome.methods.arrays import Array, Floats, Indices, dense, unit
 from geome.methods.kernels import kernel_stacks
 from geome.methods.svm import class_signs, fit_stack
-from geome.models.reference import Adjusted, Reference, by_pattern
+from geome.models.reference import CARRY_OVER, Adjusted, Reference, by_pattern
 
 #: Discriminants on this many of each class's best genes are averaged, and SVMs on these.
 GENE_COUNTS = (25, 100, 400, 1600)
@@ -18,8 +18,6 @@ KERNEL_GENE_COUNTS = (25, 100, 400)
 RIDGE = 8.0
 #: The log odds of a class's own mean, to which all scores are scaled.
 LOG_ODDS = 4.0
-#: A new study shows about this share of the difference between the classes.
-CARRY_OVER = 0.5
 #: A kernel sees the factors damped by this power of what the discriminant does.
 DAMPING = 0.4
 _SVM_TOLERANCE = 1e-5

@@ -23,6 +23,8 @@ MOST_FACTORS = 8
 MOST_PLATFORMS = 16
 #: The best genes of each class, on which factors and missing values are judged.
 LEADING_GENES = 1600
+#: A new study shows about this share of the difference between the classes.
+CARRY_OVER = 0.5
 
 # Markers are stored in half precision, and this bounds the file whatever the classes.
 _MOST_MARKER_VALUES = 700_000
@@ -32,11 +34,11 @@ _GENES_A_TERM = 10
 _PRIOR_GENES = 50
 #: A cohort's mean is off by its unknown class mix. In squared SDs of a gene, this is the size of
 #: a platform's offsets that does as much harm.
-MIX_DOUBT = 2.0
+MIX_DOUBT = 1.5
 #: The same for each known sample, whose own variation is in the mean.
 KNOWN_DOUBT = 12.0
 #: Turns those doubts into a squared distance toward a class, whose mean lies at 1.
-LEAN_DOUBT = 0.08
+LEAN_DOUBT = 0.15
 
 
 class Adjusted(NamedTuple):
@@ -198,7 +200,7 @@ class Reference:
         rows = np.flatnonzero(codes >= 0)
         expected = np.zeros((len(self.effects), residuals.shape[1]))
         expected[:, self.markers] = self.effects * self.reliability.astype(float)
-        from_known = residuals[rows] - expected[codes[rows]]
+        from_known = residuals[rows] - CARRY_OVER * expected[codes[rows]]
         cohort = [(_mean(residuals), 1 / MIX_DOUBT)] * mixed
 
         def offsets(used: Indices) -> Array:

@@ -90,7 +90,9 @@ def test_a_call_is_unchanged_by_other_samples_their_order_and_a_shift(model, poo
     some = new[random.permutation(20)[: random.integers(1, 6)], random.permutation(400)].copy()
     some.X += random.uniform(-3, 3, (some.n_obs, 1))
     some.obs["study"], some.obs["platform"] = "simulated-1", "chip-1"
-    pd.testing.assert_frame_equal(model.predict(some), expected.loc[some.obs_names], check_names=False, atol=1e-4)
+    pd.testing.assert_frame_equal(
+        model.predict(some), expected.loc[some.obs_names], check_names=False, atol=1e-4
+    )
 
 
 def test_known_samples_come_from_a_sheet_in_any_case(model, new, tmp_path):
