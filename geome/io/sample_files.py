@@ -6,17 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from anndata import AnnData
 
 from geome.errors import GeomeError, name_some
 from geome.files import local_path
 from geome.io.axes import Values
 from geome.io.batch import Origin, new_batch, stack_on_probes
-from geome.io.table import EXTENSIONS, read_table, sample_name
-from geome.progress import log
+from geome.io.table import EXTENSIONS, Contents, read_contents, sample_name
 
 #: Gene tables, which pipelines leave among other files. A folder gives the first kind that it has.
 _GENE_TABLES = (
@@ -50,26 +49,26 @@ def read_tables(sources: Sequence[str], options_of: OptionsOf) -> dict[str, list
         if path.is_dir():
             found[source] = _read_folder(path, options)
             continue
-        batch, others = _read(path, options), begun[folder, *options.values()]
-        if batch.n_obs > 1 or not any(study.add(batch) for study in others):
-            found[source] = _Study(batch, folder.name)
-            if batch.n_obs == 1:
+        table, others = _read(path, options), begun[folder, *options.values()]
+        if len(table.obs) > 1 or not any(study.add(table) for study in others):
+            found[source] = _Study(table, folder.name)
+            if len(table.obs) == 1:
                 others.append(found[source])
     return {source: [found[source].batch()] if source in found else [] for source in sources}
 
 
-def _read(path: Path, options: Mapping[str, str]) -> AnnData:
-    return read_table(path, genes_in=options["genes_in"] or None, signal=options["signal"])
+def _read(path: Path, options: Mapping[str, str]) -> Contents:
+    return read_contents(path, genes_in=options["genes_in"] or None, signal=options["signal"])
 
 
 def _read_folder(folder: Path, options: Mapping[str, str]) -> "_Study":
-    def one_sample(file: Path) -> AnnData:
-        if (batch := _read(file, options)).n_obs > 1:
+    def one_sample(file: Path) -> Contents:
+        if len((table := _read(file, options)).obs) > 1:
             raise GeomeError(
-                f"{file} holds {batch.n_obs} samples, and a folder is read as a file for each "
+                f"{file} holds {len(table.obs)} samples, and a folder is read as a file for each "
                 "sample. Move it out, or give the files themselves."
             )
-        return batch
+        return table
 
     first, *rest = _files_in(folder)
     study = _Study(one_sample(first), _absolute(folder).name, is_folder=True)
@@ -123,57 +122,60 @@ def _study_folders(paths: Sequence[Path]) -> list[Path]:
 class _Study:
     """A table, and any files that join it. Only their values are kept, to spare memory."""
 
-    def __init__(self, first: AnnData, folder: str, *, is_folder: bool = False) -> None:
-        if first.uns["left_aside"]:
-            log.info(f"{Path(first.uns['origins'][0].address).name}: {first.uns['left_aside']}")
+    def __init__(self, first: Contents, folder: str, *, is_folder: bool = False) -> None:
         self._first, self._folder, self._is_folder = first, folder, is_folder
-        self._ids = pa.array(first.var_names, pa.string())
-        self._tables: list[tuple[pa.StringArray, Values]] = [(self._ids, np.asarray(first.X))]
-        self._obs, self._var = [pd.DataFrame(first.obs)], pd.DataFrame(first.var)
-        self._origins: list[Origin] = list(first.uns["origins"])
+        self._genes = first.genes.combine_chunks()
+        self._tables: list[tuple[pa.StringArray, Values]] = [(self._genes, first.values)]
+        self._obs = [first.obs]
+        self._more_genes: list[pd.DataFrame] = []
+        self._origins: list[Origin] = []
 
-    def add(self, batch: AnnData) -> bool:
+    def add(self, other: Contents) -> bool:
         """Take a sample if it has the same measure as the first, and mostly the same genes."""
-        genes, ids = batch.var_names, self._ids
-        if batch.uns["value_type"] != self._first.uns["value_type"]:
+        genes = self._genes
+        if other.signal.value_type != self._first.signal.value_type:
             return False
-        if not genes.equals(self._first.var_names):
-            if 2 * genes.isin(self._first.var_names).sum() < max(len(genes), len(ids)):
+        if not other.genes.equals(self._first.genes):
+            genes = other.genes.combine_chunks()
+            shared = pc.is_in(genes, self._genes).to_numpy(zero_copy_only=False)
+            if 2 * shared.sum() < max(len(genes), len(self._genes)):
                 return False
-            ids = pa.array(genes, pa.string())
-            self._var = pd.concat([self._var, batch.var[~genes.isin(self._var.index)]]).fillna("")
-        self._tables.append((ids, np.asarray(batch.X)))
-        self._obs.append(pd.DataFrame(batch.obs))
-        self._origins += batch.uns["origins"]
+            self._more_genes.append(other.var()[~shared])
+        self._tables.append((genes, other.values))
+        self._obs.append(other.obs)
+        self._origins.append(other.origin())
         return True
 
     def batch(self) -> AnnData:
         """Give the samples as one batch, with NaN for a gene that a file does not list."""
+        first = self._first.batch()
         if len(self._tables) == 1 and not self._is_folder:
-            return self._first
-        name = self._folder or self._first.uns["study"]
-        ids, values = stack_on_probes(self._tables, name)
-        obs, var = pd.concat(self._obs).fillna(""), self._var
-        if not ids.equals(self._ids):
-            var = var[~var.index.duplicated()].loc[ids.to_pylist()]
+            return first
+        name, origins = self._folder or first.uns["study"], [*first.uns["origins"], *self._origins]
+        genes, values = stack_on_probes(self._tables, name)
+        obs, var = pd.concat(self._obs).fillna(""), pd.DataFrame(first.var)
+        if self._more_genes:
+            var = pd.concat([var, *self._more_genes]).fillna("")
+            var = var[~var.index.duplicated()].loc[genes.to_pylist()]
         return new_batch(
             values,
-            obs.set_axis(self._sample_names(obs.index.tolist())),
+            obs.set_axis(_sample_names(obs.index.tolist(), origins)),
             var,
             study=name,
-            origins=self._origins,
-            value_type=self._first.uns["value_type"],
+            origins=origins,
+            value_type=first.uns["value_type"],
         )
 
-    def _sample_names(self, stated: list[str]) -> list[str]:
-        paths = [Path(origin.address) for origin in self._origins]
-        by_file = list(map(sample_name, paths))
-        for names in (stated, by_file, [path.absolute().parent.name for path in paths]):
-            if len(set(names)) == len(names):
-                return names
-        counts = Counter(by_file)
-        alike = [path for path, name in zip(paths, by_file, strict=True) if counts[name] > 1]
-        raise GeomeError(
-            f"Several files are named for one sample: {name_some(alike, 4)}. "
-            "Give one file for each sample, named after it."
-        )
+
+def _sample_names(stated: list[str], origins: list[Origin]) -> list[str]:
+    paths = [Path(origin.address) for origin in origins]
+    by_file = list(map(sample_name, paths))
+    for names in (stated, by_file, [path.absolute().parent.name for path in paths]):
+        if len(set(names)) == len(names):
+            return names
+    counts = Counter(by_file)
+    alike = [path for path, name in zip(paths, by_file, strict=True) if counts[name] > 1]
+    raise GeomeError(
+        f"Several files are named for one sample: {name_some(alike, 4)}. "
+        "Give one file for each sample, named after it."
+    )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress, islice
 from pathlib import Path
@@ -34,6 +35,43 @@ _PIPELINE_ENDING = re.compile(
 Beside = tuple[str, pa.ChunkedArray]
 
 
+@dataclass(frozen=True)
+class Contents:
+    """What a table holds. Of a pipeline's many files, only one need become a batch."""
+
+    path: Path
+    #: Samples x genes.
+    values: Values
+    obs: pd.DataFrame
+    genes: pa.ChunkedArray
+    about_genes: list[Beside]
+    signal: Signal
+    #: The names of the rows and columns that were not read as values.
+    aside: list[str]
+
+    def var(self) -> pd.DataFrame:
+        """Give the columns beside the genes."""
+        return _frame(self.genes.to_numpy(), self.about_genes)
+
+    def origin(self) -> Origin:
+        """Give the file's path and checksum."""
+        return Origin(str(self.path), sha256_of(self.path))
+
+    def batch(self) -> AnnData:
+        """Make the batch, named after the file, and say what was not read."""
+        taken = f"read {self.signal.measure}; " if self.signal.measure else ""
+        if names := name_some(dict.fromkeys(filter(None, self.aside)), 8):
+            log.info(f"{self.path.name}: {taken}not read as expression values: {names}")
+        return new_batch(
+            self.values,
+            self.obs,
+            self.var(),
+            study=EXTENSIONS.sub("", self.path.name) or self.path.name,
+            origins=[self.origin()],
+            value_type=self.signal.value_type,
+        )
+
+
 def read_table(
     path: PathLike, *, genes_in: str | None = None, signal: str | None = None
 ) -> AnnData:
@@ -47,11 +85,12 @@ def read_table(
         "rows" or "columns". By default it is told from the ids, the header and the shape.
     signal
         The measure that is expression, such as "TPM", or a pattern of the samples' names.
-
-    Returns
-    -------
-    The batch. ``uns["left_aside"]`` says which rows and columns were not read as values.
     """
+    return read_contents(path, genes_in=genes_in, signal=signal).batch()
+
+
+def read_contents(path: PathLike, *, genes_in: str | None, signal: str | None) -> Contents:
+    """Do as `read_table`, but make no AnnData."""
     if genes_in not in (None, "rows", "columns"):
         raise GeomeError(f"Genes are in 'rows' or in 'columns', not in {genes_in!r}.")
     table = _Table(open_cells(path, numeric=True))
@@ -99,7 +138,8 @@ class _Table:
         self.columns = cells.columns(
             header.first_row, header.names, header.numeric, header.notation
         )
-        self.ids = tuple(as_text(self.columns[header.id_column]).to_numpy())
+        self.id_cells = as_text(self.columns[header.id_column])
+        self.ids = tuple(self.id_cells.to_numpy())
         self.is_gct = header.stated_rows is not None
         if self.is_gct and (found := sum(map(bool, self.ids))) != header.stated_rows:
             stated = f"it states {header.stated_rows} rows"
@@ -182,7 +222,7 @@ class _Table:
 
     def row(self, at: int) -> pa.ChunkedArray:
         cells = [as_text(self.columns[i].slice(at, 1))[0].as_py() for i in self.numeric]
-        return pa.chunked_array([cells], pa.string())
+        return _column(cells)
 
     def refuse_stray_cells(self, rows: Marks) -> None:
         for i in self.numeric:
@@ -206,12 +246,16 @@ class _Table:
 
     def text_rows(self) -> list[Beside]:
         return [
-            (row[self.header.id_column], pa.chunked_array([[row[i] for i in self.numeric]]))
+            (row[self.header.id_column], _column([row[i] for i in self.numeric]))
             for row in self.header.text_rows
         ]
 
     def text_columns(self) -> list[Beside]:
         return [(self.header.names[i], self.columns[i]) for i in self.beside]
+
+
+def _column(cells: list[str]) -> pa.ChunkedArray:
+    return pa.chunked_array([cells], pa.string())
 
 
 def _is_text(column: pa.ChunkedArray, numbers: Values, stray: Marks) -> bool:
@@ -223,7 +267,7 @@ def _is_text(column: pa.ChunkedArray, numbers: Values, stray: Marks) -> bool:
     return bool(2 * words > stray.sum() + len(present) and 20 * (present % 1 > 0).sum() <= words)
 
 
-def _with_genes_in_rows(table: _Table, chosen: str) -> AnnData:
+def _with_genes_in_rows(table: _Table, chosen: str) -> Contents:
     header = table.header
     statistics = are_statistics(header.names) & (not chosen)
     table.read_values(are_named(axes.ABOUT_GENES, header.names) | statistics)
@@ -246,9 +290,9 @@ def _with_genes_in_rows(table: _Table, chosen: str) -> AnnData:
     aside = [name for name, _ in table.text_columns() + table.text_rows() + traits]
     if statistics.sum() > MOST_STATISTICS:
         table.beside = [i for i in table.beside if not statistics[i]]
-    var = _frame(table.ids, table.text_columns())
-    batch = _as_batch(table.path, table.values, obs, var, is_gene, signal.value_type)
-    return _noted(batch, aside + others, signal.measure)
+    genes, about_genes = table.id_cells, table.text_columns()
+    whole = Contents(table.path, table.values, obs, genes, about_genes, signal, aside + others)
+    return _trimmed(whole, is_gene)
 
 
 @lru_cache(maxsize=1)  # A pipeline's files all list the same genes.
@@ -260,7 +304,7 @@ def _sort_rows(ids: tuple[str, ...], of_words: tuple[int, ...]) -> tuple[Marks, 
     return np.fromiter(map(bool, ids), bool) & ~is_trait & ~is_summary, is_trait
 
 
-def _with_genes_in_columns(table: _Table, chosen: str) -> AnnData:
+def _with_genes_in_columns(table: _Table, chosen: str) -> Contents:
     names = table.header.names
     table.read_values(are_named(axes.ABOUT_SAMPLES, names))
     table.set_aside(axes.find_codes(table.names, table.values))
@@ -270,14 +314,15 @@ def _with_genes_in_columns(table: _Table, chosen: str) -> AnnData:
     table.refuse_stray_cells(np.ones(len(table.ids), dtype=bool))
     values = table.values.T
     signal = _signal(table.path, list(table.ids), values, [], chosen)
-    obs, var = _frame(table.ids, table.text_columns()), _frame(table.names, table.text_rows())
+    obs = _frame(table.ids, table.text_columns())
     aside = [name for name, _ in table.text_rows() + table.text_columns()]
     aside += compress(table.ids, ~signal.is_sample)
     if not signal.is_sample.all():
         values, obs = values[signal.is_sample], obs[signal.is_sample]
-    is_gene = (var.index != "") & ~axes.are_read_summaries(table.names)
-    batch = _as_batch(table.path, values, obs, var, is_gene, signal.value_type)
-    return _noted(batch, aside, signal.measure)
+    genes = _column(table.names)
+    is_gene = np.fromiter(map(bool, table.names), bool) & ~axes.are_read_summaries(table.names)
+    whole = Contents(table.path, values, obs, genes, table.text_rows(), signal, aside)
+    return _trimmed(whole, is_gene)
 
 
 def _signal(path: Path, names: list[str], values: Values, stated: list[str], chosen: str) -> Signal:
@@ -285,14 +330,6 @@ def _signal(path: Path, names: list[str], values: Values, stated: list[str], cho
         return find_signal(names, values, stated=stated, chosen=chosen)
     except GeomeError as error:
         raise GeomeError(f"{path}: {error}") from None
-
-
-def _noted(batch: AnnData, aside: list[str], measure: str) -> AnnData:
-    """Add the line for the user. Of a pipeline's files, only the first's is printed."""
-    names = name_some(dict.fromkeys(filter(None, aside)), 8)
-    parts = [measure and f"read {measure}", names and f"not read as expression values: {names}"]
-    batch.uns["left_aside"] = "; ".join(filter(None, parts))
-    return batch
 
 
 def _frame(ids: Sequence[str], beside: list[Beside]) -> pd.DataFrame:
@@ -304,37 +341,33 @@ def _frame(ids: Sequence[str], beside: list[Beside]) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(np.array(ids, dtype=object), dtype=object), dtype=object)
 
 
-def _as_batch(
-    path: Path,
-    values: Values,
-    obs: pd.DataFrame,
-    var: pd.DataFrame,
-    is_gene: Marks,
-    value_type: str,
-) -> AnnData:
-    """Leave out what has no values, and make the batch."""
+def _trimmed(whole: Contents, is_gene: Marks) -> Contents:
+    """Leave out what is no gene or has no values."""
+    path, values, obs, genes, about = (
+        whole.path,
+        whole.values,
+        whole.obs,
+        whole.genes,
+        whole.about_genes,
+    )
     # These are NaN only where there is no value at all.
     lowest_of_sample = np.fmin.reduce(values, axis=1, initial=np.nan)
     lowest_of_gene = np.fmin.reduce(values, axis=0, initial=np.nan)
     is_sample = _named_samples(path, obs.index, ~np.isnan(lowest_of_sample))
-    is_gene = is_gene.copy()
-    for i in np.flatnonzero(np.isnan(lowest_of_gene)):
-        is_gene[i] &= " " not in var.index[i]  # A sentence with no values is a footnote.
+    # A sentence with no values is a footnote.
+    is_gene = is_gene & ~(np.isnan(lowest_of_gene) & pc.match_substring(genes, " ").to_numpy())
     if not is_sample.any() or not is_gene.any():
         raise _no_values(path)
     if not is_sample.all():
         values, obs = values[is_sample], obs[is_sample]
     if not is_gene.all():
-        values, var = values.compress(is_gene, axis=1), var[is_gene]
+        values, genes = values.compress(is_gene, axis=1), genes.filter(is_gene)
+        about = [(name, cells.filter(is_gene)) for name, cells in about]
     if (lowest_of_gene[is_gene] == -np.inf).any():
         values = _floor_log_of_zero(path, values)
-    return new_batch(
-        np.ascontiguousarray(values),
-        obs.assign(**{name: "" for name in ("title", "source") if name not in obs}),
-        var,
-        study=EXTENSIONS.sub("", path.name) or path.name,
-        origins=[Origin(str(path), sha256_of(path))],
-        value_type=value_type,
+    obs = obs.assign(**{name: "" for name in ("title", "source") if name not in obs})
+    return replace(
+        whole, values=np.ascontiguousarray(values), obs=obs, genes=genes, about_genes=about
     )
 
 
