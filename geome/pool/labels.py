@@ -272,11 +272,11 @@ def match_ids(given: Sequence[object], samples: Sequence[str]) -> list[str | Non
     for key in (_as_r_names, _file_stem, _accession):
         if len(found) in (len(names), len(exact)):
             break
-        free, theirs = exact - set(found.values()), _by_key(samples, key)
+        theirs = _by_key(samples, key)
         for shared, name in _by_key(names, key).items():
             sample = theirs.get(shared, "")
             # R makes "CD4." of both "CD4+" and "CD4-", but never one of the other.
-            if name not in found and sample in free and {name[-1:], sample[-1:]} != {"+", "-"}:
+            if name not in found and sample and {name[-1:], sample[-1:]} != {"+", "-"}:
                 found[name] = sample
     if not found:
         found = _with_common_affix(names, samples) or {

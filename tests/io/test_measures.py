@@ -23,6 +23,9 @@ class Columns:
     def log(self):
         return (self.level + self.rng.normal(0, 0.4, len(GENES))).round(4)
 
+    def shuffled(self):
+        return self.rng.permutation(self.log())
+
     def linear(self):
         return (2 ** self.log()).round(1)
 
@@ -117,6 +120,8 @@ def test_a_tests_statistics_are_no_samples_even_among_ratios(read):
         for_each("123", linear="ctl_{}") + for_each("123", log="dis_{}"),
         for_each("123", log="ctl_{}") + for_each("123", noise="dis_{}"),
         [*for_each("123", log="s{}"), ("s4", "noise")],
+        [*for_each(log="{}"), ("Ed", "linear")],
+        [*for_each(log="{}"), ("Ed", "shuffled")],
         for_each(noise="{}"),
         for_each(chance="{}"),
         for_each(["liver", "lung"], log="{}_mean"),

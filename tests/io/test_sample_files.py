@@ -140,6 +140,14 @@ def test_files_of_other_genes_are_another_study():
         fetch("run")
 
 
+def test_counts_and_tpm_are_not_joined():
+    write_all("salmon")
+    rows = "".join(f"{gene}\t{i}.5\t{i}.25\n" for i, gene in enumerate(GENES))
+    Path("run/P1/quant.genes.sf").write_text("Name\tTPM\tFPKM\n" + rows)
+    with pytest.raises(GeomeError, match=r"P1.quant\.genes\.sf has other genes or another measure"):
+        geome.read("run")
+
+
 def test_a_folder_that_is_no_study_is_refused():
     Path("run").mkdir()
     with pytest.raises(GeomeError, match="run is a folder with no tables"):

@@ -176,6 +176,7 @@ def test_ids_that_r_or_a_file_name_changed_are_matched(sheet, samples, ids):
         (["P1_tumour", "P1_normal", "P2_tumour", "P2_normal"], ["P1", "P2"]),
         (["P1_relapse", "P2_relapse", "P3"], ["P1", "P2", "P3"]),
         (["a.1", "b"], ["a-1", "a 1", "b"]),
+        (["GSM1", "GSM1.CEL", "b"], ["GSM1.CEL", "GSM1_x", "c"]),
         (["GSM1_a", "GSM1_b"], ["GSM1"]),
         (["CD4+"], ["CD4-"]),
         (["ctl_1", "ctl_2"], ["1", "2"]),

@@ -77,3 +77,14 @@ test_that("rules ignore GEOquery's columns on the whole study", {
   labels <- geome_label(pooled, c(ill = "case", well = "control", well = "title: nobody"))
   expect_identical(unname(labels == "ill"), pooled$label == "case")
 })
+
+test_that("a folder of samples is read, with the signal that the user picks", {
+  dir.create(folder <- tempfile())
+  for (i in 1:2) {
+    table <- data.frame(gene_id = c("TP53", "MYC"), TPM = c(1.5, 2.5) * i, NumReads = c(30, 40) * i)
+    write.csv(table, file.path(folder, paste0("s", i, ".csv")), row.names = FALSE)
+  }
+  expect_equal(exprs_of(geome_read(folder))["MYC", ], c(s1 = 40, s2 = 80))
+  pooled <- geome_fetch(folder, ids = "native", scale = "log2", signal = "TPM")
+  expect_equal(exprs_of(pooled)["MYC", ], c(s1 = 2.5, s2 = 5))
+})
