@@ -55,7 +55,7 @@ def fetch(
         "rows" or "columns", for a table that does not show which.
     signal
         The measure to read from a table that has several for each sample, such as "TPM"; or a
-        pattern, such as "*.AVG_Signal", that the samples' columns match.
+        pattern, such as ``"*.AVG_Signal"``, that the samples' columns match.
     join_chips
         Make one sample of the companion chips of a tissue, paired by title if True, or by the
         column of ``obs`` that this names.
@@ -111,7 +111,7 @@ def read(path: PathLike, *, genes_in: str | None = None, signal: str | None = No
         "rows" or "columns", for a table that does not show which.
     signal
         The measure to read from a table that has several for each sample, such as "TPM"; or a
-        pattern, such as "*.AVG_Signal", that the samples' columns match.
+        pattern, such as ``"*.AVG_Signal"``, that the samples' columns match.
 
     Returns
     -------
