@@ -58,19 +58,25 @@ def _rows_serve(objects: list[AnnData]) -> bool:
     return not any(is_from_geo(each) or set(each.var_names) != rows for each in objects)
 
 
-def by_sample(adata: AnnData, given: pd.Series | None, role: str) -> pd.Series | str | None:
-    """Give a column's name or a sheet's path as text, and a vector as a Series by sample."""
+def labels(given: pd.Series | None) -> Any:
+    """Give a column's name or a sheet's path as text, and an unnamed vector as an array."""
     if given is None or not isinstance(given.index, pd.RangeIndex):
         return given
-    if len(given) == 1 and given.dtype == object:
-        return plain(given)
+    return plain(given) if len(given) == 1 and given.dtype == object else given.array
+
+
+def by_sample(adata: AnnData, vector: pd.Series | None, role: str) -> pd.Series | str | None:
+    """Give `labels`, with an array as a Series by sample."""
+    given = labels(vector)
+    if not isinstance(given, pd.api.extensions.ExtensionArray):
+        return given
     if len(given) != adata.n_obs:
         raise GeomeError(
             f"The {role} has {len(given):,} values, and the data has {adata.n_obs:,} samples "
             f"(columns) and {adata.n_vars:,} genes (rows). Give one value for each sample, or "
             "name the values by sample."
         )
-    return given.set_axis(adata.obs_names)
+    return pd.Series(given, adata.obs_names)
 
 
 def keywords(function: Callable[..., Any], settings: Any) -> dict[str, Any]:
@@ -142,8 +148,8 @@ class Levels:
         return pd.Categorical.from_codes(codes, spelled).set_categories(levels, self.ordered)
 
     def in_table(self, table: pd.DataFrame, classes: pd.Index) -> pd.DataFrame:
-        """Make factors of a table's true and predicted classes."""
-        names = table.filter(regex="^(true$|predicted)")
+        """Make factors of the columns that hold classes."""
+        names = table.filter(regex="^(true$|class$|mixed_call$|predicted)")
         return table.assign(**{name: self.factor(table[name], classes) for name in names})
 
 

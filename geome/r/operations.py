@@ -189,22 +189,17 @@ def _restore(file: memoryview) -> str:
 
 
 @_operation
-def _signature(token: Any) -> pd.DataFrame:
-    return _object_of(token).signature.reset_index(names="gene")
+def _signature(token: Any, classes: pd.Series) -> pd.DataFrame:
+    model = _object_of(token)
+    return Levels.of(classes).in_table(model.signature.reset_index(names="gene"), model.classes)
 
 
 @_operation
-def _training(token: Any, genes: pd.Series) -> dict[str, Any]:
-    model = _object_of(token)
-    training, columns = model.training, model.genes.index.get_indexer(genes)
-    values = training.values[:, columns]
-    return {"values": values, "codes": training.codes, "batches": training.batches}
-
-
-@_operation
-def _predict(token: Any, data: list[Any], classes: pd.Series, ids: Any) -> pd.DataFrame:
-    model = _object_of(token)
-    calls = model.predict(conversion.pooled(data, plain(ids)))
+def _predict(
+    token: Any, data: list[Any], classes: pd.Series, known: pd.Series | None, settings: Any
+) -> pd.DataFrame:
+    model, sources = _object_of(token), conversion.sources(data)
+    calls = _call(model.predict, sources, settings=settings, known=conversion.labels(known))
     return Levels.of(classes).in_table(calls, model.classes)
 
 

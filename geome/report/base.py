@@ -48,6 +48,8 @@ class Answer(NamedTuple):
     #: Short questions, each with its answer.
     points: dict[str, str]
     caveats: list[str]
+    #: A second figure, to be read with the headline.
+    beside: str = ""
 
 
 class Record(NamedTuple):

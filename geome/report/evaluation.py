@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from geome.errors import name_some
 from geome.methods.arrays import Array, Indices
+from geome.models.effects import STABLE_GENES
 from geome.models.mama import MAMAClassifier
 from geome.report import statistics
 from geome.report.base import (
@@ -29,6 +30,7 @@ from geome.report.base import (
 )
 from geome.report.statistics import NotApplicableError
 from geome.report.text import (
+    ADJUSTMENT,
     classifier_in_words,
     counted,
     method_name,
@@ -60,9 +62,8 @@ class EvaluationReport(Report):
             ("fold", "folds") if isinstance(self._cv, int) else ("study", "studies")
         )
         self._codes = self._codes_of("true")
-        self._several_batches = bool(self.data.training.batches.any())
         names = {method.name for method in self._methods}
-        self.adjusts = self._several_batches and names != {"study"}
+        self.adjusts = bool(self.data.training.batches.any()) and names != {"study"}
         self.uses_me_kernel = bool(names & {"me", "me-alone", "MEClassifier"})
 
     def sections(self) -> dict[str, Section]:
@@ -142,7 +143,7 @@ class EvaluationReport(Report):
     def text(self) -> str:
         result, metrics = self.result, self.metrics
         low, high = metrics["interval"]
-        positive = metrics["positive"]
+        positive, mixed = metrics["positive"], metrics["mixed"]
         lines = [
             f"Balanced accuracy {metrics['balanced_accuracy']:.3f} "
             f"(95% interval {low:.3f} to {high:.3f}; chance is {metrics['chance']:.3f})",
@@ -150,6 +151,8 @@ class EvaluationReport(Report):
             f"{metrics['specificity']:.3f}, "
             + ("averaged over classes" if positive is None else f"for {positive}"),
         ]
+        if mixed is not None:
+            lines.insert(1, _beside(f"{mixed:.3f}"))
         if metrics["auc"] is not None:
             lines.append(f"ROC AUC {metrics['auc']:.3f}, within {self._strata_name}")
         if test := metrics["permutation_test"]:
@@ -175,6 +178,7 @@ class EvaluationReport(Report):
         leads = table.filter(like="difference").to_numpy()[1:]
         columns = {
             "balanced accuracy": with_intervals(accuracies),
+            **({} if self.metrics["mixed"] is None else {"--mixed": table["mixed"]}),
             "AUC": table["auc"],
             f"difference from {table.index[0]}": ["-", *with_intervals(leads, "+.3f")],
         }
@@ -201,6 +205,7 @@ class EvaluationReport(Report):
                 "Against what?": f"Guessing would score {percent(chance)}. {self._verdict()}",
             },
             caveats=caveats,
+            beside="" if metrics["mixed"] is None else _beside(percent(metrics["mixed"])),
         )
 
     def _how_accurate(self) -> str:
@@ -280,22 +285,25 @@ class EvaluationReport(Report):
 
     def procedure(self) -> list[str]:
         first, *others = (classifier_in_words(method.name) for method in self._methods)
-        steps = [f"The classifier was {first}."]
+        steps = [ADJUSTMENT if self._methods[0].name != "study" else ""]
+        steps.append(f"The classifier was {first}.")
         if others:
             steps.append(f"It was compared, in the same folds, with {'; '.join(others)}.")
-        fitted = {
-            "scaling": True,
-            "the adjustment for study and platform": self._several_batches,
-            "the tuning of settings": self._methods[0].tune,
-            "the calibration of probabilities": "probability" in self.calls,
-        }
+        fitted = ["the class effects", "the projection"]
+        if self._methods[0].tune:
+            fitted.append("the tuning of settings")
+        if "probability" in self.calls:
+            fitted.append("the calibration of probabilities")
         steps.append(
             f"Accuracy was estimated by {scheme_name(self._cv)} cross-validation, in which no "
-            f"held-out label took part in {', '.join(step for step in fitted if fitted[step])} or "
-            "the choice of genes."
+            f"held-out label took part in {', '.join(fitted)} or the choice of genes."
         )
         if self._cv == "study":
-            steps.append("Each held-out study was called as a cohort, from its unlabelled values.")
+            steps.append(
+                "Each held-out sample was called alone. For the figure with --mixed, a held-out "
+                "batch that held every class was also corrected by its own mean, shrunk toward no "
+                "correction."
+            )
         units = "samples and studies" if self._cv == "study" else "samples"
         steps += [
             self.groups_in_words(),
@@ -337,17 +345,20 @@ class EvaluationReport(Report):
     def _comparison(self) -> Card:
         if len(self._methods) == 1:
             raise NotApplicableError("There is one method.")
+        mixed = [] if self.metrics["mixed"] is None else ["With --mixed"]
         rows = [
             (
                 row.name,
                 percent(row.estimate),
                 span(row.low, row.high),
+                *(percent(row.mixed) for _ in mixed),
                 "" if np.isnan(row.auc) else f"{row.auc:.2f}",
                 *_lead(row.difference, row.difference_low, row.difference_high),
             )
             for row in self.accuracies().table.itertuples()
         ]
-        heads = ["Method", "Balanced accuracy", "95% interval", "AUC", "Difference", "95% interval"]
+        heads = ["Method", "Balanced accuracy", "95% interval", *mixed]
+        heads += ["AUC", "Difference", "95% interval"]
         return Card(
             "The methods, in the same folds",
             f"Differences from the first method ({rows[0][0]}) are in percentage points, on the "
@@ -419,10 +430,10 @@ class EvaluationReport(Report):
     def _genes(self) -> Card:
         top, genes = self.top_genes(), self.result.genes
         return self.genes_card(
-            f"Stability is the share of the {self.calls['fold'].nunique():,} folds that chose a "
-            f"gene. Of {counted(len(genes), 'gene')} chosen at all, "
-            f"{(genes['stability'] == 1).sum():,} were chosen every time. "
-            "Folds share samples, so even a gene chosen by luck can be stable.",
+            "Stability is the chance that a repeat of these studies would put a gene among a "
+            f"class's best {STABLE_GENES}, given its standard error and how far the studies "
+            f"disagree on it. Of {counted(len(genes), 'gene')} that any fold used, it is above "
+            f"half for {(genes['stability'] > 0.5).sum():,}.",
             {
                 "Stability": [Cell(percent(share), bar=share) for share in top["stability"]],
                 "Mean rank": [f"{rank:,.1f}" for rank in top["mean_rank"]],
@@ -464,6 +475,13 @@ class EvaluationReport(Report):
             table=Table(["Class", "Weightiest genes", "Genes", "Margin"], rows, text_columns=2),
             wide=True,
         )
+
+
+def _beside(mixed: str) -> str:
+    return (
+        "That is with each sample called alone. With --mixed, for a cohort known to hold all "
+        f"classes, it is {mixed}."
+    )
 
 
 def _lead(difference: float, low: float, high: float) -> tuple[str, str]:

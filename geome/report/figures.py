@@ -405,7 +405,7 @@ def kernel_pca(
 
 
 def signature(result: Result, *, ax: Axes | None = None, genes: int = TOP_GENES) -> Axes:
-    """Show the share of folds that chose each top gene or, for a sweep, its mean rank.
+    """Show each top gene's stability or, for a sweep, its mean rank.
 
     Parameters
     ----------
@@ -429,7 +429,7 @@ def signature(result: Result, *, ax: Axes | None = None, genes: int = TOP_GENES)
         ax.barh(range(len(top)), top["stability"], 0.8, color="#a9d2ec")
         for row, rank in enumerate(top["mean_rank"]):
             ax.text(0.01, row, f"mean rank {rank:,.1f}", va="center", fontsize="small")
-        style.percent_axis(ax, "x", "Folds that chose the gene")
+        style.percent_axis(ax, "x", "Stability: the chance of being among the best again")
     else:
         ax.barh(range(len(top)), top["mean_rank"], 0.8, color=style.ACCENT)
         ax.set_xlabel("Mean rank over the folds")

@@ -23,6 +23,12 @@ _REFERENCES = {
     "out-of-sample predictions for efficient and accurate cross-validation. Machine Learning "
     "107:1895.",
 }
+#: What every method sees, for a methods paragraph.
+ADJUSTMENT = (
+    "Each sample was represented by the mean of its standardised logs and ranks. Class effects "
+    "were fitted within batches (one study on one platform), and genes ranked by effect over "
+    "moderated SD. What a new sample shared with the training batches' profiles was projected out."
+)
 # Controls are not allowed in XML, and direction overrides would turn the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _METHOD_NAMES = {
@@ -122,14 +128,15 @@ def _shortened(name: str, width: int) -> str:
 
 def classifier_in_words(method: str) -> str:
     """Describe one of an evaluation's methods, for a methods paragraph."""
-    discriminant = "a shrunken linear discriminant"
+    discriminant = "a ridge linear discriminant"
     svm = "a support vector machine on the"
     me = f"{svm} maximum-entropy (ME) kernel of kNND distances ({ME_PAPER})"
     described = {kernel: f"{svm} {method_name(kernel)} (see {ME_PAPER})" for kernel in KERNELS} | {
-        "me": f"a blend of {discriminant} (weight {1 - KERNEL_SHARE:.2f}) and, on its genes, {me}",
+        "me": f"a blend of {discriminant} (weight {1 - KERNEL_SHARE:.2f}) and {me}, trained on "
+        "prototypes of the classes",
         "me-alone": me,
         "discriminant": discriminant,
-        "mama": f"maximal margin linear programming (MAMA, after {MAMA_PAPER})",
+        "mama": f"maximal margin linear programming (MAMA, after {MAMA_PAPER}) with a soft margin",
     }
     return described.get(method, method_name(method))
 

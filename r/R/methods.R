@@ -30,13 +30,21 @@ heading_of <- function(fit) {
 #'
 #' @param object A model, a fit, an evaluation or a sweep.
 #' @param ... Not used.
-#' @return A data frame of genes, best first. A model gives those that it uses when all are
-#'   measured. MAMA gives each class's genes with their weights; a kernel has no weights for genes.
-#'   An evaluation gives each gene's share of the folds that used it, and a sweep its mean rank.
+#' @return A data frame of genes, best first.
+#'
+#'   A model gives those that it uses when all are measured. Each has its `symbol`, the `class` that
+#'   it marks, its `direction` and `log2_fold_change` there, and its `weight`: the log odds that the
+#'   class gains when the gene rises by its SD. [geome_mama()] gives each class's genes with their
+#'   weights, and [geome_me()] the genes alone.
+#'
+#'   An evaluation gives each gene's `stability`, the chance that a repeat of the studies would put
+#'   it among a class's best 25. A sweep gives its mean rank.
 #' @examplesIf geome_available()
 #' head(coef(geome_train(geome_simulate(genes = 200), "label")))
 #' @export
-coef.geome_model <- function(object, ...) ask("signature", token = fit_token(object))
+coef.geome_model <- function(object, ...) {
+  ask("signature", token = fit_token(object), classes = object$classes)
+}
 
 #' @rdname coef.geome_model
 #' @export
@@ -55,7 +63,8 @@ coef.geome_sweep <- coef.geome_evaluation
 #' Summarise a result or a fit
 #'
 #' @inheritParams coef.geome_model
-#' @return For an evaluation, a data frame of each method's balanced accuracy, with its interval.
+#' @return For an evaluation, a data frame of each method's balanced accuracy, with its interval,
+#'   and in `mixed` the figure for `predict(mixed = TRUE)` if studies were held out.
 #'   For a sweep, one of each kernel's best setting, with its optimistic and its corrected accuracy.
 #'   For a model or a fit, a list that prints its classes and its first genes.
 #' @examplesIf geome_available()
@@ -76,7 +85,7 @@ summary.geome_fit <- function(object, ...) {
 #' @export
 print.geome_summary <- function(x, ...) {
   writeLines(c(x$heading, "", "First genes:"))
-  by_class <- split(x$genes, if (is.null(x$genes$class)) "" else x$genes$class)
+  by_class <- split(x$genes, if (is.null(x$genes$class)) "" else x$genes$class, drop = TRUE)
   first <- lapply(by_class, utils::head, if (length(by_class) > 1) 5 else 10)
   print(do.call(rbind, first), row.names = FALSE, ...)
   invisible(x)

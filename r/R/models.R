@@ -1,8 +1,9 @@
 #' Train a model that calls new studies
 #'
-#' The model adjusts each study, and chooses its genes anew for each platform that it meets. It
-#' survives [saveRDS()], and [geome_save()] writes it as a file that Python also reads. Both hold
-#' the training values.
+#' The model is frozen: it gives a sample the same call whatever comes with it, and adapts to a
+#' platform that lacks some of its genes. It survives [saveRDS()], and [geome_save()] writes it as a
+#' file that Python also reads. Neither holds a sample's name or, unless the method is a kernel
+#' chosen by name, a sample's values.
 #'
 #' @inheritParams geome_evaluate
 #' @param method One of `"me"` (the default), `"mama"`, another kernel or a baseline.
@@ -87,33 +88,53 @@ fit_token <- function(fit) {
 
 #' Call new samples
 #'
+#' Each sample is called alone. A model from [geome_train()] can also use what you know of a cohort,
+#' `mixed` or `known`, to take out what its laboratory adds to every sample.
+#'
 #' @param object From [geome_train()], [geome_load()], [geome_me()] or [geome_mama()].
 #' @param newdata See the section Data in [geome-package]. Genes are matched by name.
 #' @param type `"table"` for everything, `"class"` for the calls alone, `"prob"` for a model's
 #'   probabilities, or `"score"` for the scores.
+#' @param mixed `TRUE` says that each new study holds all the classes in fair numbers.
+#' @param known The classes of a few of the new samples, given as `label` is to [geome_train()],
+#'   with `NA` or no entry for the others. Controls alone will do.
+#' @param force `TRUE` calls samples that would be declined.
 #' @param ... Not used. To choose how new data is read, give it to [geome_fetch()] first.
 #' @return A data frame by sample. `predicted` is a factor with the levels of the training labels,
 #'   and each class has a score. A model from [geome_train()] adds probabilities and the share of
-#'   its genes that were measured, and gives `NA` where that is too small for a call. `"class"`
-#'   gives a named factor; `"prob"` and `"score"` give a column for each class.
+#'   its genes that were measured. Where it declines a call, `predicted` is `NA` and `declined` has
+#'   the reason. `"class"` gives a named factor; `"prob"` and `"score"` give a column for each class.
 #' @examplesIf geome_available()
 #' pooled <- geome_simulate(genes = 200)
-#' model <- geome_train(pooled[, 1:60], "label", method = "mama")
-#' head(predict(model, pooled[, 61:90], type = "prob"))
+#' model <- geome_train(pooled[, 1:60], "label")
+#' new <- pooled[, 61:90]
+#' head(predict(model, new, type = "prob"))
+#' table(predict(model, new, type = "class", mixed = TRUE), new$label)
+#'
+#' controls <- head(colnames(new)[new$label == "control"], 3)
+#' head(predict(model, new, known = setNames(rep("control", 3), controls)))
 #' @export
-predict.geome_fit <- function(object, newdata, type = c("table", "class", "prob", "score"), ...) {
+predict.geome_fit <- function(object, newdata, type = c("table", "class", "prob", "score"),
+                              mixed = FALSE, known = NULL, force = FALSE, ...) {
   type <- match.arg(type)
-  if (...length()) refuse("predict takes newdata and type. Give other choices to geome_fetch.")
-  if (type == "prob" && !inherits(object, "geome_model")) {
-    refuse("This fit has scores alone. For calibrated probabilities, use geome_train.")
+  if (...length()) {
+    refuse("predict takes newdata, type, mixed, known and force. Give other choices to geome_fetch.")
+  }
+  flags <- list(mixed = mixed, force = force)
+  if (!all(vapply(flags, function(flag) isTRUE(flag) || isFALSE(flag), NA))) {
+    refuse("mixed and force are each TRUE or FALSE.")
+  }
+  is_model <- inherits(object, "geome_model")
+  if (!is_model && (type == "prob" || mixed || force || !is.null(known))) {
+    refuse("This fit has scores alone. For probabilities, mixed, known or force, use geome_train.")
   }
   sources <- if (nzchar(object$ids)) as_sources(newdata) else as_they_are(newdata)
   for (parts in Filter(is.list, sources)) check_unnamed_rows(parts, object)
   request <- function(operation, ...) {
     ask(operation, token = fit_token(object), data = sources, classes = object$classes, ...)
   }
-  calls <- if (inherits(object, "geome_model")) {
-    request("predict", ids = object$ids)
+  calls <- if (is_model) {
+    request("predict", known = if (!is.null(known)) as_labels(known), settings = flags)
   } else {
     request("decide", ids = first_text(object$ids, "native"), genes = object$training$features)
   }
@@ -142,9 +163,9 @@ check_unnamed_rows <- function(parts, fit) {
 #'
 #' The files are those of the Python package and of the `geome` command.
 #'
-#' @param x A model from [geome_train()], which becomes a model file that holds the training values;
-#'   a result of [geome_evaluate()] or [geome_sweep()], which becomes a folder of tables with
-#'   `report.html`; or data, which becomes a pooled `.h5ad` file that [geome_fetch()] reads.
+#' @param x A model from [geome_train()], which becomes a model file; a result of
+#'   [geome_evaluate()] or [geome_sweep()], which becomes a folder of tables with `report.html`; or
+#'   data, which becomes a pooled `.h5ad` file that [geome_fetch()] reads.
 #' @param path The file or folder.
 #' @return `geome_save()` gives `path`, invisibly. `geome_load()` gives a model.
 #' @examplesIf geome_available()

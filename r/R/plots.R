@@ -2,8 +2,9 @@
 #'
 #' An evaluation shows, by study, each sample's held-out score for its true class less its best
 #' score for another: a sample below zero was called wrongly. A sweep shows each kernel's best
-#' accuracy at each gene count. A model or a fit shows its first genes in its training samples, each
-#' scaled within its study and platform. [geome_figure()] draws the report's other figures.
+#' accuracy at each gene count. A model shows the fold changes of its first genes. A fit from
+#' [geome_me()] or [geome_mama()] shows its first genes in its training samples. [geome_figure()]
+#' draws the report's other figures.
 #'
 #' @param x An evaluation, a sweep, a model or a fit.
 #' @param genes How many genes to show.
@@ -52,18 +53,38 @@ plot.geome_sweep <- function(x, ...) {
 
 #' @rdname plot.geome_evaluation
 #' @export
-plot.geome_fit <- function(x, genes = 25, ...) {
+plot.geome_model <- function(x, genes = 25, ...) {
+  shown <- first_genes(coef(x), genes)
+  classes <- droplevels(shown$class)
+  marks <- list(col = marks_for(nlevels(classes))$col, pch = 15)
+  against <- if (length(x$classes) == 2) setdiff(x$classes, classes) else "the other classes"
+  marked <- if (nlevels(classes) == 1) levels(classes) else "a class"
+  margins <- room_for_genes()
+  on.exit(graphics::par(margins))
+  rows <- draw(graphics::barplot, list(...), list(
+    height = rev(shown$log2_fold_change), col = rev(marks$col[classes]), horiz = TRUE, border = NA,
+    xlim = grDevices::extendrange(c(0, shown$log2_fold_change)), space = 0.25, width = 0.8,
+    ylim = with_room(c(0, nrow(shown)), nlevels(classes)),
+    xlab = paste("log2 fold change of", marked, "against", against)
+  ))
+  graphics::segments(0, 0, 0, nrow(shown) + 0.2, col = "grey30")
+  name_genes(rev(rows), shown)
+  add_legend(levels(classes), marks)
+  invisible(x)
+}
+
+#' @rdname plot.geome_evaluation
+#' @export
+plot.geome_classifier <- function(x, genes = 25, ...) {
   shown <- coef(x)
   # MAMA lists its classes one after another, and each should have its share.
   if (!is.null(shown$class)) {
     shown <- shown[order(ave(shown$weight, shown$class, FUN = seq_along)), ]
   }
-  shown <- utils::head(shown[!duplicated(shown$gene), , drop = FALSE], genes)
-  if (!nrow(shown)) refuse("This method does not say which genes it uses, so there is no plot.")
-  training <- training_values(x, shown$gene)
-  scaled <- apply(training$values, 1, function(gene) ave(gene, training$batches, FUN = scale))
-  samples <- order(training$labels, training$batches, na.last = NA)
-  margins <- graphics::par(mar = pmax(graphics::par("mar"), c(0, 7, 0, 0)))
+  shown <- first_genes(shown, genes)
+  scaled <- scale(t(x$training$values[match(shown$gene, x$training$features), , drop = FALSE]))
+  samples <- order(x$labels, na.last = NA)
+  margins <- room_for_genes()
   on.exit(graphics::par(margins))
   draw(graphics::image, list(...), list(
     x = 0:length(samples) + 0.5, y = 0:nrow(shown) + 0.5, ylim = c(nrow(shown), 0) + 0.5,
@@ -71,9 +92,8 @@ plot.geome_fit <- function(x, genes = 25, ...) {
     col = grDevices::hcl.colors(41, "RdBu", rev = TRUE), ylab = "",
     xlab = "Training samples, from 2 SD below the mean (blue) to 2 above (red)"
   ))
-  names <- mapply(first_text, if (is.null(shown$symbol)) "" else shown$symbol, shown$gene)
-  graphics::axis(2, seq_along(names), strtrim(names, 14), las = 1, tick = FALSE, cex.axis = 0.7)
-  name_blocks(training$labels)
+  name_genes(seq_len(nrow(shown)), shown)
+  name_blocks(x$labels)
   invisible(x)
 }
 
@@ -115,13 +135,17 @@ geome_figure <- function(x, name, path = NULL, width = 6, height = 4.5, ...) {
   invisible(x)
 }
 
-training_values <- function(fit, genes) {
-  if (inherits(fit, "geome_model")) {
-    found <- ask("training", token = fit_token(fit), genes = genes)
-    return(c(found, list(labels = fit$classes[found$codes + 1])))
-  }
-  values <- fit$training$values[match(genes, fit$training$features), , drop = FALSE]
-  list(values = values, labels = fit$labels, batches = numeric(ncol(values)))
+first_genes <- function(table, count) {
+  shown <- utils::head(table[!duplicated(table$gene), , drop = FALSE], count)
+  if (!nrow(shown)) refuse("This method does not say which genes it uses, so there is no plot.")
+  shown
+}
+
+room_for_genes <- function() graphics::par(mar = pmax(graphics::par("mar"), c(0, 7, 0, 0)))
+
+name_genes <- function(rows, genes) {
+  names <- mapply(first_text, if (is.null(genes$symbol)) "" else genes$symbol, genes$gene)
+  graphics::axis(2, rows, strtrim(names, 14), las = 1, tick = FALSE, cex.axis = 0.7, gap.axis = -1)
 }
 
 draw <- function(painter, chosen, defaults) {

@@ -1,6 +1,8 @@
 #' Estimate the accuracy on samples that training has not seen
 #'
-#' Study adjustment, the choice of genes, tuning and calibration all happen inside each fold.
+#' Study adjustment, the choice of genes, tuning and calibration all happen inside each fold. The
+#' accuracy is that of plain [predict()][predict.geome_fit], which calls each sample alone. When
+#' studies are held out, `metrics$mixed` has the accuracy with `mixed = TRUE`.
 #'
 #' @inheritParams geome_describe
 #' @param label The name of a column of the sample data; a factor or vector, in the samples' order

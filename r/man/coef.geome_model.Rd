@@ -21,9 +21,15 @@
 \item{...}{Not used.}
 }
 \value{
-A data frame of genes, best first. A model gives those that it uses when all are
-measured. MAMA gives each class's genes with their weights; a kernel has no weights for genes.
-An evaluation gives each gene's share of the folds that used it, and a sweep its mean rank.
+A data frame of genes, best first.
+
+A model gives those that it uses when all are measured. Each has its \code{symbol}, the \code{class} that
+it marks, its \code{direction} and \code{log2_fold_change} there, and its \code{weight}: the log odds that the
+class gains when the gene rises by its SD. \code{\link[=geome_mama]{geome_mama()}} gives each class's genes with their
+weights, and \code{\link[=geome_me]{geome_me()}} the genes alone.
+
+An evaluation gives each gene's \code{stability}, the chance that a repeat of the studies would put
+it among a class's best 25. A sweep gives its mean rank.
 }
 \description{
 The genes that a fit or a result rests on

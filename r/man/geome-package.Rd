@@ -21,8 +21,9 @@ such as \code{GEOquery::getGEO()} gives. Each object of a list is a study, unles
 
 What came from \code{\link[=geome_fetch]{geome_fetch()}} is used as it is. Anything else goes through it, so raw
 intensities are logged. Objects keep their own row names, unless they state a GEO platform or
-differ in their rows: then probes are mapped onto genes. New data is mapped as the model's
-training data was. To choose otherwise, call \code{\link[=geome_fetch]{geome_fetch()}} yourself.
+differ in their rows: then probes are mapped onto genes. To choose otherwise, call
+\code{\link[=geome_fetch]{geome_fetch()}} yourself. A model finds its own genes in new data: by id or symbol, with no
+download, or else by mapping the probes.
 }
 
 \section{Messages and errors}{

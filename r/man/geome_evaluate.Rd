@@ -57,7 +57,9 @@ A list of the data frames \code{predictions}, \code{comparison}, \code{by_class}
 \code{confusion} and \code{genes}, and the list \code{metrics}. \code{\link[=geome_save]{geome_save()}} writes them with a report.
 }
 \description{
-Study adjustment, the choice of genes, tuning and calibration all happen inside each fold.
+Study adjustment, the choice of genes, tuning and calibration all happen inside each fold. The
+accuracy is that of plain \link[=predict.geome_fit]{predict()}, which calls each sample alone. When
+studies are held out, \code{metrics$mixed} has the accuracy with \code{mixed = TRUE}.
 }
 \examples{
 \dontshow{if (geome_available()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

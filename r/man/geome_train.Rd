@@ -36,9 +36,10 @@ A model for \link[=predict.geome_fit]{predict()}, \link[=coef.geome_model]{coef(
 \code{plot()}.
 }
 \description{
-The model adjusts each study, and chooses its genes anew for each platform that it meets. It
-survives \code{\link[=saveRDS]{saveRDS()}}, and \code{\link[=geome_save]{geome_save()}} writes it as a file that Python also reads. Both hold
-the training values.
+The model is frozen: it gives a sample the same call whatever comes with it, and adapts to a
+platform that lacks some of its genes. It survives \code{\link[=saveRDS]{saveRDS()}}, and \code{\link[=geome_save]{geome_save()}} writes it as a
+file that Python also reads. Neither holds a sample's name or, unless the method is a kernel
+chosen by name, a sample's values.
 }
 \examples{
 \dontshow{if (geome_available()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -3,14 +3,17 @@
 \name{plot.geome_evaluation}
 \alias{plot.geome_evaluation}
 \alias{plot.geome_sweep}
-\alias{plot.geome_fit}
+\alias{plot.geome_model}
+\alias{plot.geome_classifier}
 \title{Plot a result or a fit}
 \usage{
 \method{plot}{geome_evaluation}(x, ...)
 
 \method{plot}{geome_sweep}(x, ...)
 
-\method{plot}{geome_fit}(x, genes = 25, ...)
+\method{plot}{geome_model}(x, genes = 25, ...)
+
+\method{plot}{geome_classifier}(x, genes = 25, ...)
 }
 \arguments{
 \item{x}{An evaluation, a sweep, a model or a fit.}
@@ -25,8 +28,9 @@
 \description{
 An evaluation shows, by study, each sample's held-out score for its true class less its best
 score for another: a sample below zero was called wrongly. A sweep shows each kernel's best
-accuracy at each gene count. A model or a fit shows its first genes in its training samples, each
-scaled within its study and platform. \code{\link[=geome_figure]{geome_figure()}} draws the report's other figures.
+accuracy at each gene count. A model shows the fold changes of its first genes. A fit from
+\code{\link[=geome_me]{geome_me()}} or \code{\link[=geome_mama]{geome_mama()}} shows its first genes in its training samples. \code{\link[=geome_figure]{geome_figure()}}
+draws the report's other figures.
 }
 \examples{
 \dontshow{if (geome_available()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

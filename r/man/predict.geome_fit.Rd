@@ -4,7 +4,15 @@
 \alias{predict.geome_fit}
 \title{Call new samples}
 \usage{
-\method{predict}{geome_fit}(object, newdata, type = c("table", "class", "prob", "score"), ...)
+\method{predict}{geome_fit}(
+  object,
+  newdata,
+  type = c("table", "class", "prob", "score"),
+  mixed = FALSE,
+  known = NULL,
+  force = FALSE,
+  ...
+)
 }
 \arguments{
 \item{object}{From \code{\link[=geome_train]{geome_train()}}, \code{\link[=geome_load]{geome_load()}}, \code{\link[=geome_me]{geome_me()}} or \code{\link[=geome_mama]{geome_mama()}}.}
@@ -14,21 +22,34 @@
 \item{type}{\code{"table"} for everything, \code{"class"} for the calls alone, \code{"prob"} for a model's
 probabilities, or \code{"score"} for the scores.}
 
+\item{mixed}{\code{TRUE} says that each new study holds all the classes in fair numbers.}
+
+\item{known}{The classes of a few of the new samples, given as \code{label} is to \code{\link[=geome_train]{geome_train()}},
+with \code{NA} or no entry for the others. Controls alone will do.}
+
+\item{force}{\code{TRUE} calls samples that would be declined.}
+
 \item{...}{Not used. To choose how new data is read, give it to \code{\link[=geome_fetch]{geome_fetch()}} first.}
 }
 \value{
 A data frame by sample. \code{predicted} is a factor with the levels of the training labels,
 and each class has a score. A model from \code{\link[=geome_train]{geome_train()}} adds probabilities and the share of
-its genes that were measured, and gives \code{NA} where that is too small for a call. \code{"class"}
-gives a named factor; \code{"prob"} and \code{"score"} give a column for each class.
+its genes that were measured. Where it declines a call, \code{predicted} is \code{NA} and \code{declined} has
+the reason. \code{"class"} gives a named factor; \code{"prob"} and \code{"score"} give a column for each class.
 }
 \description{
-Call new samples
+Each sample is called alone. A model from \code{\link[=geome_train]{geome_train()}} can also use what you know of a cohort,
+\code{mixed} or \code{known}, to take out what its laboratory adds to every sample.
 }
 \examples{
 \dontshow{if (geome_available()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 pooled <- geome_simulate(genes = 200)
-model <- geome_train(pooled[, 1:60], "label", method = "mama")
-head(predict(model, pooled[, 61:90], type = "prob"))
+model <- geome_train(pooled[, 1:60], "label")
+new <- pooled[, 61:90]
+head(predict(model, new, type = "prob"))
+table(predict(model, new, type = "class", mixed = TRUE), new$label)
+
+controls <- head(colnames(new)[new$label == "control"], 3)
+head(predict(model, new, known = setNames(rep("control", 3), controls)))
 \dontshow{\}) # examplesIf}
 }

@@ -18,7 +18,8 @@
 \item{...}{Not used.}
 }
 \value{
-For an evaluation, a data frame of each method's balanced accuracy, with its interval.
+For an evaluation, a data frame of each method's balanced accuracy, with its interval,
+and in \code{mixed} the figure for \code{predict(mixed = TRUE)} if studies were held out.
 For a sweep, one of each kernel's best setting, with its optimistic and its corrected accuracy.
 For a model or a fit, a list that prints its classes and its first genes.
 }

@@ -55,6 +55,20 @@ def test_it_opens_with_the_answer(evaluation, report_of):
     assert "These data are simulated" in page.text
 
 
+def test_the_mixed_figure_stands_beside_the_headline(simulate, report_of, left_one_out):
+    result = geome.evaluate(simulate(effect=0.7, seed=1), "label", method=["me", "discriminant"])
+    alone, mixed = (result.metrics[name] for name in ("balanced_accuracy", "mixed"))
+    assert percent(alone) != percent(mixed)
+    for page in (Page(report_of(result)), Page(result._repr_html_())):
+        assert f"{percent(alone)} balanced accuracy on a new study That is with each" in page.text
+        assert f"hold all classes, it is {percent(mixed)}." in page.text
+        assert f"to {percent(result.metrics['interval'][1])} {percent(mixed)}" in page.text
+    headline, beside = repr(result).splitlines()[2:4]
+    assert headline.startswith(f"Balanced accuracy {alone:.3f}")
+    assert beside.endswith(f"it is {mixed:.3f}.")
+    assert "mixed" not in repr(left_one_out) + Page(report_of(left_one_out)).text
+
+
 def test_it_holds_every_figure_that_applies(evaluation, report_of):
     page = Page(report_of(evaluation))
     assert page.within("h3")[:-2] == [
@@ -94,7 +108,7 @@ def test_noise_is_not_called_a_success(simulate):
 
 
 def test_a_classifier_is_not_praised_for_what_the_study_alone_tells(simulate):
-    pooled = simulate(studies=2, samples=60, effect=1)
+    pooled = simulate(studies=2, samples=60, effect=1.7)
     obs = pooled.obs
     usual = (obs["label"] == "case") == (obs["study"] == "simulated-1")
     rare = obs.groupby(["study", "label"], observed=True).cumcount() < 2
@@ -235,7 +249,7 @@ def test_other_methods_get_a_whole_page(method, simulate, report_of):
 
 def test_the_blend_is_not_passed_off_as_the_me_kernel(evaluation, sweep, report_of):
     assert "ME + discriminant · 36 simulated samples" in Page(report_of(evaluation)).text
-    assert "a blend of a shrunken linear discriminant" in Page(report_of(evaluation)).text
+    assert "a blend of a ridge linear discriminant" in Page(report_of(evaluation)).text
     assert "discriminant" not in Page(report_of(sweep)).text
 
 

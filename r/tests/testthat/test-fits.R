@@ -73,10 +73,49 @@ test_that("a model gives probabilities, and declines a sample with too few genes
   new <- exprs_of(pooled)[, 61:90]
   new[-(1:3), 1] <- NA
   expect_identical(unname(is.na(predict(model, new, type = "class"))), seq_len(30) == 1)
+  forced <- predict(model, new, force = TRUE)
+  expect_false(anyNA(forced$predicted))
+  expect_identical(!is.na(forced$declined), seq_len(30) == 1)
   chances <- predict(model, new, type = "prob")
   expect_named(chances, c("case", "control"))
   expect_equal(unname(rowSums(chances)[-1]), rep(1, 29))
   expect_identical(predict(geome_load(geome_save(model, tempfile())), new), predict(model, new))
+})
+
+test_that("a sample is called alone, unless the user says what they know of its cohort", {
+  pooled <- small_pool()
+  pooled$ill <- pooled$label == "case"
+  model <- geome_train(pooled[, 1:60], "ill")
+  new <- pooled[, 61:90]
+  signature <- coef(model)
+  # This laboratory makes every sample look ill.
+  shift <- signature$log2_fold_change[match(rownames(new), signature$gene)]
+  SummarizedExperiment::assay(new) <- exprs_of(new) + replace(shift, is.na(shift), 0)
+  right <- function(...) mean(predict(model, new, type = "class", ...) == new$ill)
+  expect_equal(predict(model, new[, 5]), predict(model, new)[5, ])
+  expect_lt(right(), 0.7)
+  expect_gt(right(mixed = TRUE), right() + 0.15)
+  new$told <- replace(new$ill, -which(!new$ill)[1:6], NA)
+  expect_gt(right(known = "told"), right() + 0.15)
+  named <- stats::na.omit(stats::setNames(new$told, colnames(new)))
+  for (known in list(new$told, factor(new$told), rev(named))) {
+    expect_equal(predict(model, new, known = known), predict(model, new, known = "told"))
+  }
+  expect_error(predict(model, new, known = c(S61 = "well")), "not one of the model's classes")
+  expect_error(predict(model, new, mixed = "no"), "TRUE or FALSE")
+  expect_error(predict(geome_me(new, "label"), new, mixed = TRUE), "use geome_train")
+})
+
+test_that("a model names its genes' classes as the labels do, and holds no sample's name", {
+  pooled <- small_pool()
+  colnames(pooled) <- paste0("patient-", 1:90)
+  label <- factor(ifelse(pooled$label == "case", "ill ", "healthy"), c("ill ", "healthy"))
+  model <- geome_train(pooled, label)
+  first <- coef(model)[1, ]
+  expect_identical(first$class, factor("ill ", levels(label)))
+  means <- tapply(exprs_of(pooled)[first$gene, ], label, mean, na.rm = TRUE)
+  expect_identical(first$direction, if (means[1] > means[2]) "up" else "down")
+  expect_length(grepRaw("patient-", serialize(model, NULL), fixed = TRUE), 0)
 })
 
 test_that("results print, summarise, plot and save", {
@@ -86,6 +125,8 @@ test_that("results print, summarise, plot and save", {
   fits <- list(geome_train(pooled, "label"), geome_mama(pooled[, 1:30], "label"))
   expect_output(print(result), "Balanced accuracy")
   expect_identical(rownames(summary(result)), c("me", "mama"))
+  expect_identical(summary(result)$mixed[1], result$metrics$mixed)
+  expect_identical(levels(result$predictions$mixed_call), levels(result$predictions$true))
   expect_setequal(swept$table$genes, c(5, 10))
   for (fit in fits) expect_output(print(summary(fit)), coef(fit)$gene[1])
   pages <- file.path(tempfile(), "%d.pdf")
