@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from geome.methods.arrays import Array, Floats, Indices, unit
 from geome.methods.gene_statistics import class_moments
+from geome.pool.scale import midranks
 
 #: With fewer genes than this, a sample's ranks and spread are signal, and only its level goes.
 FEWEST_TO_RANK = 100
@@ -38,9 +39,8 @@ def represent(values: Floats, dtype: type = np.float64) -> Floats:
         elif len(logs) > 2 and genes < FEWEST_TO_RANK:
             out[measured] = logs - logs.mean()
         elif len(logs) > 2:
-            _, level, ties = np.unique(logs, return_inverse=True, return_counts=True)
-            ranks = (ties.cumsum() - ties / 2)[level]
-            out[measured] = (_standardised(logs) + _standardised(ranks)) / 2 if len(ties) > 1 else 0
+            ranks = midranks(logs)
+            out[measured] = (_standardised(logs) + _standardised(ranks)) / 2 if np.ptp(logs) else 0
     return result
 
 

@@ -13,13 +13,13 @@ from geome.io.geo import is_gpl
 from geome.pool.annotate import NO_GENE, SEVERAL_GENES, GeneMap, average_columns
 from geome.pool.chips import treat_companions
 from geome.pool.concat import check_native_ids, check_shared_genes, concat
+from geome.pool.duplicates import drop_repeats
 from geome.pool.gene_ids import is_date
 from geome.pool.gene_tables import GeneLibrary, NoTableError
 from geome.pool.names import name_platforms, name_samples, name_studies
 from geome.pool.options import FetchOptions
 from geome.pool.probe_tables import OWN_ROWS, GeneFinder, ProbeTables
 from geome.pool.provenance import Provenance
-from geome.pool.quality import drop_repeats
 from geome.pool.scale import Matrix, sample_scales, to_log2
 from geome.pool.species import keep_species, settle_organism
 

@@ -10,7 +10,7 @@ from anndata import AnnData
 from geome.errors import name_some
 from geome.files import PathLike
 from geome.io.h5ad import as_pooled
-from geome.pool.quality import find_duplicates
+from geome.pool.duplicates import find_duplicates
 from geome.pool.rules import NAMING_COLUMNS, description_cells
 from geome.workflows.summaries import Summary, without_numbers
 

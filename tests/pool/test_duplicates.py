@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geome.pool.quality import find_duplicates
+import geome
+from geome.pool.duplicates import find_duplicates
 
 
 def arrays(classes, genes=600, separation=1.0, seed=0):
@@ -79,3 +80,24 @@ def test_of_the_real_sets_only_srbct_repeats_arrays(shared):
         if some := pairs(table.to_numpy(float)):
             found[path.name] = [tuple(table.index[list(pair)]) for pair in some]
     assert found == {"khan.csv.gz": [("k10", "k73"), ("k18", "k19")]}
+
+
+@pytest.mark.parametrize(("samples", "copied"), [(10, 10), (40, 20), (300, 300)])
+def test_faint_copies_vouch_for_each_other(samples, copied):
+    rng = np.random.default_rng(2)
+    values = arrays(np.arange(2 * samples) % 2, genes=1500)
+    values[samples : samples + copied] = values[:copied] + rng.normal(0, 1.5, (copied, 1500))
+    values[samples:] += rng.normal(0, 2, 1500)
+    found = pairs(values, np.repeat([0, 1], samples))
+    assert found == [(i, i + samples) for i in range(copied)]
+
+
+def test_a_real_study_beside_its_rma_copy(shared, mirror):
+    mas5 = geome.fetch("GSE781", ids="symbol")
+    mas5 = mas5[mas5.obs["platform"] == "GPL96"].to_df()
+    rma = pd.read_csv(shared / "collections/kidney_tumour/GSE781.csv.gz", index_col=0).T
+    both = pd.concat([mas5, rma])
+    found = pairs(both.to_numpy(), np.repeat([0, 1], [len(mas5), len(rma)]))
+    assert sorted((both.index[i], both.index[j]) for i, j in found) == sorted(
+        zip(rma.index, rma.index, strict=True)
+    )

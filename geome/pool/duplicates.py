@@ -7,6 +7,7 @@ samples around them are.
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,24 @@ from geome.io.batch import take_samples
 from geome.pool.chips import Place
 from geome.pool.concat import ARRAYS
 from geome.pool.provenance import Note
+from geome.pool.scale import midranks
 
 Matrix = NDArray[np.float32]
 
 _GSM = re.compile(r"GSM\d+")
-_GENES = 1500
+#: Copies that are all but equal show on fewer genes than those that were processed anew.
+_GENES, _GENES_RANKED = 1500, 500
 #: Fewer shared genes than this can agree by chance, so then only equal values count.
 _FEWEST_GENES = 50
 #: Twins are compared with their third nearest, so that three copies do not hide each other.
 _NEIGHBOUR = 3
 #: A batch's mean says too little about the batch with fewer samples than this.
 _FEWEST_SAMPLES = 8
+#: Correlations of quirks: unrelated tumours reach the first now and then, and not the second.
+_LIKELY, _SURE = 0.2, 0.45
 _ROWS_AT_ONCE = 1000
+#: Damping the patterns of more samples than this at once would leave too little of each.
+_MOST_DAMPED = 120
 
 
 def drop_repeats(batches: list[AnnData], note: Note) -> list[AnnData]:
@@ -111,20 +118,22 @@ def find_duplicates(values: NDArray[np.floating[Any]], batches: ArrayLike) -> pd
     members = [np.flatnonzero(codes == code) for code in np.unique(codes)]
     pairs = _equal_rows(values)
     if len(values) > 2 and values.shape[1] >= _FEWEST_GENES:
-        chosen = values[:, _telling_genes(values, members)].astype(np.float32)
+        scores = _gene_scores(values, members)
         # Ranks are untouched by scaling, quantile normalisation or another base of the log.
-        ranks = _ranks(chosen)
-        chosen[np.isnan(ranks)] = np.nan
+        ranks = _ranks(_sketch(values, scores, _GENES_RANKED))
         pairs |= _close_pairs(ranks, members, ratio=0.1, least_correlation=0.95)
         # Processed anew, an array changes gene by gene, and so does the rest of its batch.
-        offsets = _offsets(chosen, members)
-        pairs |= _close_pairs(offsets, members, ratio=0.3, least_correlation=0.75)
-        if len(members) > 1:
-            # Studies with another mix of classes have other means, which shifts all the offsets.
-            quirks = _quirks(offsets, members)
-            pairs |= _close_pairs(quirks, members, ratio=0.35, least_correlation=0.65)
-    rows = [(i, j, _correlation(values[i], values[j])) for i, j in sorted(pairs)]
-    table = pd.DataFrame(rows, columns=["first", "second", "correlation"])
+        chosen = _sketch(values, scores, _GENES)
+        chosen[np.isnan(ranks).all(axis=1)] = np.nan
+        large = [rows for rows in members if len(rows) >= _FEWEST_SAMPLES]
+        offsets = [_offsets(chosen[rows]) for rows in large]
+        for rows, own in zip(large, offsets, strict=True):
+            close = _close_pairs(own, [np.arange(len(rows))], ratio=0.25, least_correlation=0.75)
+            pairs |= {(rows[i], rows[j]) for i, j in close}
+        if len(large) > 1:
+            pairs.update(_pairs_across(offsets, large))
+    found = [(i, j, _correlation(values[i], values[j])) for i, j in sorted(pairs)]
+    table = pd.DataFrame(found, columns=["first", "second", "correlation"])
     return table.astype({"first": int, "second": int, "correlation": float})
 
 
@@ -139,20 +148,23 @@ def _equal_rows(values: NDArray[np.floating[Any]]) -> set[tuple[int, int]]:
     return pairs
 
 
-def _telling_genes(
-    values: NDArray[np.floating[Any]], members: list[NDArray[np.intp]]
-) -> NDArray[np.intp]:
-    """Choose genes that vary within many batches, and enough of them for every batch."""
-    spreads = []
-    for rows in members:
-        some = values[rows[:: len(rows) // 60 + 1]]
-        deviations = np.abs(some - _mean(some, axis=0))
-        spreads.append(np.where(np.isfinite(some), deviations, 0).sum(axis=0))
-        spreads[-1][2 * np.isfinite(some).sum(axis=0) < len(some)] = np.nan
-    scores = 1 + pd.DataFrame(np.transpose(spreads)).rank(pct=True).to_numpy().T
+def _gene_scores(values: NDArray[np.floating[Any]], members: list[NDArray[np.intp]]) -> Matrix:
+    """Score each gene in each batch that measures it, from 1 to 2, by how much it varies there."""
+    scores = np.full((len(members), values.shape[1]), np.nan, np.float32)
+    for rows, score in zip(members, scores, strict=True):
+        some = values[rows[:: len(rows) // 24 + 1]].astype(np.float32)
+        measured = 2 * np.isfinite(some).sum(axis=0) >= len(some)
+        some = some[:, measured]
+        spreads = _mean(np.abs(some - _mean(some, axis=0)), axis=0)[0]
+        score[measured] = 1 + midranks(spreads) / max(len(spreads), 1)
+    return scores
+
+
+def _sketch(values: NDArray[np.floating[Any]], scores: Matrix, count: int) -> Matrix:
+    """Keep genes that vary within many batches, and enough of them for every batch."""
     best = np.argsort(-np.nansum(scores, axis=0), kind="stable")
     own = [best[np.isfinite(score[best])][: _GENES // 5] for score in scores]
-    return np.unique(np.concatenate([best[:_GENES], *own]))
+    return values.take(np.unique(np.concatenate([best[:count], *own])), axis=1).astype(np.float32)
 
 
 def _mean(values: NDArray[np.floating[Any]], axis: int | None) -> NDArray[np.floating[Any]]:
@@ -166,37 +178,86 @@ def _ranks(values: NDArray[np.floating[Any]]) -> Matrix:
     ranks = np.full(values.shape, np.nan, dtype=np.float32)
     for row, ranked in zip(values, ranks, strict=True):
         present = np.isfinite(row)
-        _, level, counts = np.unique(row[present], return_inverse=True, return_counts=True)
-        if len(counts) > 2:
-            ranked[present] = ((counts.cumsum() - counts / 2) / len(level) - 0.5)[level]
+        places = midranks(row[present])
+        if len(places) and ((places > places.min()) & (places < places.max())).any():
+            ranked[present] = places / len(places) - 0.5
     return ranks
 
 
-def _offsets(values: Matrix, members: list[NDArray[np.intp]]) -> Matrix:
-    """Give each sample's offsets from its batch's mean, on one scale for all batches."""
-    scaled = np.full_like(values, np.nan)
-    for rows in members:
-        if len(rows) >= _FEWEST_SAMPLES:
-            offsets = values[rows] - _mean(values[rows], axis=0)
-            offsets -= _mean(offsets, axis=1)
-            # No gene may outweigh the rest, and no flat gene's noise may be blown up.
-            offsets /= _size(offsets, axis=0) + _size(offsets, axis=None) / 2
-            scaled[rows] = offsets / _size(offsets, axis=None)
-    return scaled
+def _offsets(values: Matrix) -> Matrix:
+    """Give each sample's offsets from the mean of its batch, with a mean square of 1."""
+    offsets = values - _mean(values, axis=0)
+    offsets -= _mean(offsets, axis=1)
+    # No gene may outweigh the rest, and no flat gene's noise may be blown up.
+    offsets /= _size(offsets, axis=0) + _size(offsets, axis=None) / 2
+    return offsets / _size(offsets, axis=None)
 
 
-def _quirks(offsets: Matrix, members: list[NDArray[np.intp]]) -> Matrix:
-    """Damp the patterns that a batch's samples share, which leaves what is each one's own."""
-    quirks = np.full_like(offsets, np.nan)
-    for rows in members:
-        filled = np.nan_to_num(offsets[rows])
+def _pairs_across(
+    offsets: list[Matrix], members: list[NDArray[np.intp]]
+) -> Iterator[tuple[int, int]]:
+    """Match the samples of each two batches by their quirks, over the genes that both measure."""
+    quirks, loners = map(np.concatenate, zip(*map(_quirks, offsets), strict=True))
+    positions, sizes = np.concatenate(members), list(map(len, members))
+    batch_of = np.repeat(range(len(sizes)), sizes)
+    ends = np.cumsum(sizes)
+    spans = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
+    measured = np.array([quirks[span].any(axis=0) for span in spans], np.float32)
+    shared = measured @ measured.T
+    lengths = np.sqrt(np.maximum(quirks**2 @ measured.T, 1e-20))
+    for batch, mine in enumerate(spans[:-1]):
+        later = slice(mine.stop, None)
+        likeness = quirks[mine] @ quirks[later].T
+        likeness /= lengths[mine][:, batch_of[later]] * lengths[later, batch]
+        genes = shared[batch, batch_of[later]]
+        is_near = (genes >= _FEWEST_GENES) & (likeness.max(axis=0) > _beyond_chance(_LIKELY, genes))
+        for other in np.unique(batch_of[later][is_near]):
+            theirs = spans[other]
+            block = likeness[:, theirs.start - mine.stop : theirs.stop - mine.stop]
+            found = _matches(block, shared[batch, other], loners[mine, None] & loners[theirs])
+            for i, j in zip(*found.nonzero(), strict=True):
+                first, second = sorted((positions[mine][i], positions[theirs][j]))
+                yield first, second
+
+
+def _matches(likeness: Matrix, genes: float, both_loners: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Mark the copies between two batches. Once some are sure, fainter ones count as well."""
+    fewest = min(likeness.shape)
+    # A small batch shows few of the patterns to damp, so more of them are left to agree.
+    sure = likeness > _beyond_chance(_SURE + 1.3 / fewest, genes)
+    # What sets apart the only sample of a class is its class, which the other batch may have too.
+    sure &= ~both_loners
+    rivals = np.maximum(
+        np.partition(likeness, -2, axis=0)[-2], np.partition(likeness, -2, axis=1)[:, [-2]]
+    )
+    likely = likeness > np.maximum(2 * rivals, _beyond_chance(_LIKELY, genes))
+    if likely.any() and (sure.sum() >= 2 or likely.sum() >= max(5, fewest / 4)):
+        return sure | likely & (likeness > 0.55 * np.median(likeness[likely]))
+    return sure
+
+
+def _beyond_chance(correlation: float, genes: NDArray[np.floating[Any]] | float) -> Matrix:
+    """Raise a correlation by three standard errors, as Fisher's z gives them."""
+    return np.tanh(np.arctanh(correlation) + 3 / np.sqrt(np.maximum(genes, 1)))
+
+
+def _quirks(offsets: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
+    """Damp the patterns that a batch's samples share, which leaves what is each one's own.
+
+    So the batch's mix of classes does not matter. Also mark the samples that are far from all.
+    """
+    quirks, loners = [], []
+    for part in np.array_split(offsets, -(-len(offsets) // _MOST_DAMPED)):
+        filled = np.nan_to_num(part - _mean(part, axis=0))
+        # A few genes that are far out, as from a trace of another tissue, recur in any study.
+        filled = np.clip(filled / _size(filled, axis=0), -2, 2)
+        filled -= filled.mean(axis=0)
         gram = (filled @ filled.T).astype(float)
-        ridge = (0.3 * gram.trace() / len(rows) + 1e-6) * np.eye(len(rows))
-        own = np.where(np.isnan(offsets[rows]), np.nan, np.linalg.solve(gram + ridge, filled))
-        quirks[rows] = own / _size(own, axis=1)
-        # What sets apart the only sample of a class is its class, which other batches may have.
-        quirks[rows[_is_loner(gram)]] = np.nan
-    return quirks
+        ridge = (0.2 * gram.trace() / len(part) + 1e-6) * np.eye(len(part))
+        own = np.linalg.inv(gram + ridge).astype(np.float32) @ filled
+        quirks.append(np.where(np.isnan(part), np.float32(0), own))
+        loners.append(_is_loner(gram))
+    return np.concatenate(quirks), np.concatenate(loners)
 
 
 def _is_loner(gram: NDArray[np.float64]) -> NDArray[np.bool_]:
@@ -254,7 +315,9 @@ def _neighbours(profiles: Matrix) -> list[NDArray[Any]]:
         distances = np.maximum(mine + theirs - 2 * products, 0) / np.maximum(shared, 1)
         distances[shared < _FEWEST_GENES] = np.inf
         np.fill_diagonal(distances[:, rows], np.inf)
-        nearest = np.argpartition(distances, range(count), axis=1)[:, :count]
+        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1)
+        nearest = np.take_along_axis(nearest, order, axis=1)
         at = np.arange(len(nearest))[:, None], nearest
         correlations = products[at] / np.sqrt(np.maximum(mine[at] * theirs[at], 1e-12))
         blocks.append((nearest, distances[at], correlations, shared[at]))
