@@ -47,6 +47,7 @@ def test_a_python_without_geome_is_named_and_can_be_replaced(run_r, tmp_path):
         """,
         RETICULATE_PYTHON=tmp_path / "bare" / "bin" / "python",
         GOOD_PYTHON=sys.executable,
+        PYTHONPATH=None,
     )
     assert "bare/bin/python does not have geome. Run geome_setup()" in printed
     assert f"is ready, in {sys.executable}" in printed
