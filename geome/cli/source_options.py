@@ -25,7 +25,9 @@ def _fetch_keywords(
     scale: Annotated[
         list[str] | None,
         _each(
-            "SCALE", "linear, ratio, log2, log10, ln or centred. By default, judged from values."
+            "SCALE",
+            "linear, ratio, log2, log10, ln, centred, counts, tpm or ct. "
+            "By default, judged from the values.",
         ),
     ] = None,
     platform: Annotated[
@@ -109,8 +111,9 @@ def show_decisions(adata: AnnData) -> None:
     decisions = record["decisions"].astype(object)
     if len(decisions):
         batch = ["study", "platform"] if decisions["platform"].ne("").any() else ["study"]
+        known = ["technology"] if decisions["technology"].ne("").any() else []
         actions = [SCALES.get(scale, "each sample by its own") for scale in decisions["scale"]]
-        scales = decisions[[*batch, "samples", "scale", "scale_by"]].assign(action=actions)
+        scales = decisions[[*batch, "samples", *known, "scale", "scale_by"]].assign(action=actions)
         scales = scales.assign(floored=decisions["floored"]).rename(columns={"scale_by": "told by"})
         show_table("Scale", scales, index=False)
         counts = ["probes", "mapped", "ambiguous", "unmapped", "genes", "annotation"]

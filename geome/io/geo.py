@@ -13,6 +13,7 @@ from anndata import AnnData
 from geome.errors import Damaged, GeomeError, incomplete
 from geome.files import decode_text
 from geome.io.batch import Platform, SourceFile
+from geome.io.counts import with_counts
 from geome.io.download import (
     WEB_HOST,
     NotCached,
@@ -87,7 +88,7 @@ def matrix_names(series: str, listing: str) -> list[str]:
 
 
 def fetch_batches(accession: str, *, offline: bool = False) -> list[AnnData]:
-    """Fetch a series or a DataSet: a batch for each of its expression-array platforms.
+    """Fetch a series or a DataSet: a batch for each of its platforms that has expression data.
 
     A SuperSeries is one study, since its SubSeries tend to share a laboratory and patients.
     A DataSet belongs to the study of the series that it was curated from.
@@ -106,6 +107,8 @@ def fetch_batches(accession: str, *, offline: bool = False) -> list[AnnData]:
         batches = _first_of(routes, accession, offline=offline, stop_at=(Unreachable, WebPage))
     except NotOnServer as error:
         raise _why_absent(accession) from error
+    if accession.startswith("GSE"):
+        batches = with_counts(batches, accession, offline=offline)
     return usable_batches(batches, accession)
 
 

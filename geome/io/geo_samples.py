@@ -17,7 +17,18 @@ from geome.io.missing import NO_ENTRY
 from geome.progress import log
 
 #: Why samples are unusable, if their assay is not the reason.
-NO_TABLE = "no data table"
+NO_TABLE, NO_COUNTS = "no data table", "sequenced, with no counts at NCBI"
+#: The assay whose values GEO keeps apart from its records.
+RNA_SEQ = "RNA sequencing"
+SINGLE_CELL_ADVICE = (
+    "geome classifies whole tissues: add up each donor's cells to one column of counts, and give "
+    "that table."
+)
+
+_SINGLE_CELL = "single-cell sequencing"
+_SINGLE_CELL_WORDS = re.compile(
+    r"(?i)single[- _](cell|nucle)|\bs[cn]rna|10x genomics|cell ?ranger|barcodes\.tsv|\.mtx\b"
+)
 
 _RESERVED = {"study", "platform", "title", "source", "sample", "description"}
 _FIELDS = {
@@ -28,7 +39,7 @@ _FIELDS = {
 }
 _CHARACTERISTICS = {"characteristics": "", "characteristics_ch1": "", "characteristics_ch2": "_ch2"}
 
-_SAMPLE_TYPES = {"sra": "sequencing", "sage": "SAGE", "mpss": "MPSS", "sarst": "SARST"}
+_SAMPLE_TYPES = {"sage": "SAGE", "mpss": "MPSS", "sarst": "SARST"}
 _DNA_ASSAYS = {
     "methylation": "methylation",
     "snp|genotyp": "genotyping",
@@ -86,6 +97,8 @@ def other_assay(sample: Entity, series: Entity) -> str:
     molecules = {
         text.lower() for text in sample.every("molecule_ch1") + sample.every("molecule_ch2")
     }
+    if kind == "sra":
+        return _kind_of_sequencing(sample)
     if kind in _SAMPLE_TYPES:
         return _SAMPLE_TYPES[kind]
     if kind == "protein" or molecules == {"protein"}:
@@ -95,6 +108,15 @@ def other_assay(sample: Entity, series: Entity) -> str:
         return " or ".join(_named(_DNA_ASSAYS, " ".join(types))) or "genomic DNA"
     names = [_named(_DNA_ASSAYS | _OTHER_ASSAYS, text) for text in types]
     return " or ".join(dict.fromkeys(name[0] for name in names)) if all(names) else ""
+
+
+def _kind_of_sequencing(sample: Entity) -> str:
+    # Protocols are no sign: a series' bulk and single-cell samples often share one text.
+    own = [texts for key, texts in sample.attributes.items() if re.match("library_s|supplem", key)]
+    if any(_SINGLE_CELL_WORDS.search(text) for texts in own for text in texts):
+        return _SINGLE_CELL
+    strategy = sample.first("library_strategy")
+    return RNA_SEQ if strategy.lower() in ("", "rna-seq", "ssrna-seq") else f"{strategy} sequencing"
 
 
 def stated_rows(samples: Sequence[Entity]) -> int:
@@ -118,7 +140,7 @@ def geo_batches(
     """Make the batch of these samples, and an unusable one of any that have no values."""
     measured = ~np.isnan(np.fmax.reduce(values, axis=1, initial=np.nan))
     empty = [sample for sample, has in zip(samples, measured, strict=True) if not has]
-    batches = [unusable_batch(empty, NO_TABLE, study, platform, series)] if empty else []
+    batches = [unusable_batch(empty, NO_TABLE, study, platform, series, origin)] if empty else []
     if not len(rows := _first_mentions(samples, np.flatnonzero(measured))):
         return batches
     if len(rows) < len(samples):
@@ -138,7 +160,7 @@ def geo_batches(
         origins=[origin],
         organism=_main_organism(samples) or (platform_table.organism if platform_table else ""),
         channels=2 if any(map(_has_two_channels, samples)) else 1,
-        value_type=value_type,
+        value_type="qPCR" if _is_qpcr(series, len(probes)) else value_type,
         platform_table=platform_table,
     )
     batch.uns.update(series=series, unusable="")
@@ -146,7 +168,7 @@ def geo_batches(
 
 
 def unusable_batch(
-    samples: list[Entity], why: str, study: str, platform: str, series: Entity
+    samples: list[Entity], why: str, study: str, platform: str, series: Entity, origin: Origin
 ) -> AnnData:
     """Make a batch with no probes, of samples that are of another assay or have `NO_TABLE`."""
     samples = [samples[row] for row in _first_mentions(samples, np.arange(len(samples)))]
@@ -156,7 +178,7 @@ def unusable_batch(
         pd.DataFrame(),
         study=study,
         platform=platform,
-        origins=[],
+        origins=[origin],
         organism=_main_organism(samples),
     )
     batch.uns.update(series=series, unusable=why)
@@ -174,6 +196,11 @@ def _organism(sample: Entity) -> str:
 def _main_organism(samples: Sequence[Entity]) -> str:
     counts = Counter(filter(None, map(_organism, samples)))
     return max(counts, key=counts.__getitem__, default="")
+
+
+def _is_qpcr(series: Entity, probes: int) -> bool:
+    """Tell a plate of assays, also from the arrays that its series may hold beside it."""
+    return probes < 2000 and any("RT-PCR" in text for text in series.every("type"))
 
 
 def _has_two_channels(sample: Entity) -> bool:
@@ -223,13 +250,17 @@ def usable_batches(batches: list[AnnData], name: str) -> list[AnnData]:
         else:
             parts.setdefault((batch.uns["study"], batch.uns["platform"]), []).append(batch)
     if not parts:
-        raise _refusal(name, {why for _, why in left_out.values()})
+        raise _refusal(name, batches)
     usable = [_joined(some, name) for some in parts.values()]
     for batch in _micro_rna_beside_genes(usable):
         left_out |= dict.fromkeys(batch.obs_names, (batch.uns["platform"], "microRNA"))
         usable = [other for other in usable if other is not batch]
-    for (platform, why), count in Counter(left_out.values()).items():
-        log.warning(f"{name}: left out {count} samples on {platform or 'its platform'} ({why}).")
+    for platform, why in dict.fromkeys(left_out.values()):
+        names = [gsm for gsm, cause in left_out.items() if cause == (platform, why)]
+        log.warning(
+            f"{name}: left out {len(names)} samples on {platform or 'its platform'} ({why}): "
+            f"{name_some(names)}."
+        )
     for batch in usable:
         if "organism" in batch.obs and len(species := batch.obs["organism"].dropna().unique()) > 1:
             log.warning(f"{name} mixes species ({name_some(species)}): see the column 'organism'.")
@@ -239,18 +270,41 @@ def usable_batches(batches: list[AnnData], name: str) -> list[AnnData]:
     return usable
 
 
-def _refusal(name: str, reasons: set[str]) -> GeomeError:
+def _refusal(name: str, batches: list[AnnData]) -> GeomeError:
+    if not batches:
+        return GeomeError(f"{name} has no samples. Check it on GEO's web site.")
+    reasons, series = {batch.uns["unusable"] for batch in batches}, batches[0].uns["series"]
+    files = [file.replace("ftp://", "https://") for file in series.every("supplementary_file")]
+    about = " ".join([*series.every("title"), *series.every("overall_design"), *files])
+    if RNA_SEQ in reasons:
+        accession = batches[0].uns["study"]
+        return GeomeError(
+            f"{name} describes {RNA_SEQ} samples, and has no values. For NCBI's counts, give the "
+            f"series' accession ({accession}) in place of the file. {_own_table_advice(files)}"
+        )
+    if _SINGLE_CELL in reasons or (NO_COUNTS in reasons and _SINGLE_CELL_WORDS.search(about)):
+        return GeomeError(f"{name} holds {_SINGLE_CELL} data. {SINGLE_CELL_ADVICE}")
+    if NO_COUNTS in reasons:
+        return GeomeError(
+            f"{name} is a sequencing series for which NCBI has no counts: it makes them for most "
+            f"human series. {_own_table_advice(files)}"
+        )
     if assays := sorted(reasons - {NO_TABLE}):
         return GeomeError(
-            f"{name} holds {' and '.join(assays)} data, and no expression array table. "
-            'Choose a series of the type "Expression profiling by array".'
+            f"{name} holds {' and '.join(assays)} data, and no gene expression table. "
+            "Choose a series of expression profiling, by array or by sequencing."
         )
-    if reasons:
-        return GeomeError(
-            f"{name} has no data table of expression values. If its authors gave a table "
-            "as a supplementary file, download that and give its path."
-        )
-    return GeomeError(f"{name} has no samples. Check it on GEO's web site.")
+    return GeomeError(f"{name} has no data table of expression values. {_own_table_advice(files)}")
+
+
+def _own_table_advice(files: list[str]) -> str:
+    tables = [file for file in files if re.search(r"(?i)\.(csv|tsv|txt|tab|xlsx?|gct|tar)\b", file)]
+    if not tables:
+        return "Its authors list no supplementary table either, so ask them for one."
+    return (
+        "To use its authors' own table, download it (unpack a .tar into a folder) and give its "
+        "path, with a sheet of labels by its column names. They list:\n  " + "\n  ".join(tables)
+    )
 
 
 def _joined(parts: list[AnnData], name: str) -> AnnData:

@@ -14,7 +14,7 @@ from scipy import sparse
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike, local_path, whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: The study of samples for which none is stated.
 UNNAMED_STUDY = "unnamed"
 #: Samples x genes. As dense float64 this is 8 GB.
@@ -44,7 +44,7 @@ def as_pooled(data: AnnData | PathLike) -> AnnData:
             f"{name} holds infinite values, in {samples}. If they are logs of zero, "
             "give fetch the values from before the log."
         )
-    return AnnData(values, obs=obs, var=var, uns=dict(adata.uns))
+    return AnnData(values, obs=obs, var=var, uns=_with_current_record(adata))
 
 
 def with_name(data: AnnData | PathLike) -> tuple[AnnData, str]:
@@ -112,6 +112,23 @@ def _check_version(adata: AnnData, name: str) -> None:
         )
 
 
+def _with_current_record(adata: AnnData) -> dict[str, Any]:
+    """Give ``uns``, with the record of an earlier format brought up to this one."""
+    if "geome" not in adata.uns:
+        return dict(adata.uns)
+    return {**adata.uns, "geome": current_record(adata)}
+
+
+def current_record(adata: AnnData) -> dict[str, Any]:
+    """Give ``uns["geome"]`` in the present format, or {}."""
+    record = dict(adata.uns.get("geome", {}))
+    if record.get("format_version") == 1:
+        record["format_version"] = FORMAT_VERSION
+        if "decisions" in record:
+            record["decisions"] = record["decisions"].assign(technology="")
+    return record
+
+
 def read_pooled(path: PathLike) -> AnnData:
     """Read an .h5ad file, with its columns under the names that `write_pooled` was given."""
     file = local_path(path)
@@ -128,6 +145,7 @@ def read_pooled(path: PathLike) -> AnnData:
             f"Cannot read {path}: {cause}. Make a pooled .h5ad file with fetch."
         ) from error
     _check_version(adata, os.fspath(path))
+    adata.uns = _with_current_record(adata)
     true_names = adata.uns.get("geome", {}).pop("column_names", {})
     for table in (adata.obs, adata.var):
         table.columns = [true_names.get(column, column) for column in table.columns]

@@ -36,7 +36,7 @@ def read_matrix(cursor: Cursor, origin: Origin, default_study: str) -> list[AnnD
     for (platform, assay), rows in groups.items():
         some = [samples[row] for row in rows]
         if assay:
-            batches.append(unusable_batch(some, assay, study, platform, series))
+            batches.append(unusable_batch(some, assay, study, platform, series, origin))
         else:
             own = values if len(groups) == 1 else values[rows]
             batches += geo_batches(

@@ -6,6 +6,7 @@ import re
 NO_ENTRY = frozenset({"", "NA", "N/A", "n/a"})
 
 _NO_NUMBER = [*NO_ENTRY, "N.A.", "NaN", "Null", "None", "#N/A", "<NA>", ".", "-", "--", "---"]
+_NO_NUMBER += ["Undetermined"]  # A qPCR well that never crossed its threshold.
 #: In place of a measurement, in each letter case that programs write.
 NO_NUMBER = frozenset(form for word in _NO_NUMBER for form in (word, word.lower(), word.upper()))
 #: What a spreadsheet leaves where a formula failed.

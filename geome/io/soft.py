@@ -149,7 +149,7 @@ def read_soft(entities: Entities, origin: Origin, name: str, default_study: str)
     batches, series = [], _last_series(records)
     for (study, platform, why), samples in groups.items():
         if why:
-            batches.append(unusable_batch(samples, why, study, platform, series))
+            batches.append(unusable_batch(samples, why, study, platform, series, origin))
             continue
         batches += geo_batches(
             samples,
@@ -224,7 +224,7 @@ def _read_dataset(records: Records, origin: Origin, name: str) -> list[AnnData]:
         raise incomplete(name, f"its table has {len(samples)} of its {stated} samples")
     study, platform = dataset.first("reference_series") or dataset.name, dataset.first("platform")
     if assay := other_assay(samples[0], dataset):
-        return [unusable_batch(samples, assay, study, platform, dataset)]
+        return [unusable_batch(samples, assay, study, platform, dataset, origin)]
     return geo_batches(
         samples,
         *table.numbers(0, columns, pad=columns[-1] + 1 < len(header)),

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,8 +16,16 @@ from geome.io.batch import Origin, Platform, file_origin, new_batch
 from geome.io.bioconductor import R_SUFFIXES, read_experiments
 from geome.io.geo import fetch_batches, is_accession
 from geome.io.geo_files import is_geo_file, read_batches
+from geome.io.geo_samples import SINGLE_CELL_ADVICE
 from geome.io.geoparse import from_geoparse, is_geoparse
-from geome.io.h5ad import UNNAMED_STUDY, dense_values, read_pooled, text_column, with_name
+from geome.io.h5ad import (
+    UNNAMED_STUDY,
+    current_record,
+    dense_values,
+    read_pooled,
+    text_column,
+    with_name,
+)
 from geome.io.sample_files import OptionsOf, read_tables
 
 _PARALLEL_SOURCES = 4
@@ -60,6 +69,10 @@ def _identity(source: object) -> object:
     # Path's own tests raise on a name that is too long, and take "" for this folder.
     if not source or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
         raise GeomeError(f"{source} does not exist. Give a file, or an accession such as GSE2280.")
+    if re.search(r"(?i)\.(mtx(\.gz)?|loom)$|feature_bc_matrix", path.name) or (
+        path.is_dir() and any(path.glob("*matrix.mtx*"))
+    ):
+        raise GeomeError(f"{source} holds single-cell data. {SINGLE_CELL_ADVICE}")
     return path.resolve()
 
 
@@ -119,7 +132,7 @@ def _split(adata: AnnData, name: str, origin: Origin | None = None) -> list[AnnD
         repeated = name_some(obs.index[obs.index.duplicated()].unique())
         raise GeomeError(f"{name} repeats the sample names {repeated}. Give each its own.")
     var = adata.var.rename(columns=str).set_axis(adata.var_names.astype(str))
-    record = adata.uns.get("geome", {})
+    record = current_record(adata)
     studies = text_column(obs, "study", Path(name).stem if origin else UNNAMED_STUDY)
     origin = origin or Origin(name, hashlib.sha256(np.ascontiguousarray(values).data).hexdigest())
     groups = obs.groupby([studies, text_column(obs, "platform", "")], sort=False).indices

@@ -7,7 +7,7 @@ import numpy as np
 from geome.errors import GeomeError
 from geome.methods.arrays import Array, Indices, unit
 from geome.methods.gene_statistics import GeneScaling, class_moments
-from geome.pool.scale import guess_scale
+from geome.pool.scale import UNLOGGED, guess_scale
 
 SCALES = ("auto", "linear", "log")
 
@@ -46,7 +46,7 @@ def choose_logarithm(x: Array, scale: str, *, paper: bool) -> Logarithm | None:
         raise GeomeError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}.")
     if scale == "auto":
         some = x[:, :: max(1, x.shape[1] // _GENES_TO_JUDGE_SCALE)]
-        scale = "linear" if guess_scale(some) in ("linear", "ratio") else "log"
+        scale = "linear" if guess_scale(some) in UNLOGGED else "log"
     if scale == "log":
         return None
     if paper:

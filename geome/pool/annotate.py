@@ -13,7 +13,7 @@ from scipy import sparse
 
 from geome.errors import GeomeError
 from geome.io.batch import Origin
-from geome.io.download import NotOnServer
+from geome.io.download import NotCached, NotOnServer
 from geome.pool.gene_columns import GeneColumn
 from geome.pool.gene_ids import GENE_KINDS, Ids
 from geome.pool.gene_tables import GeneTables, NoTableError
@@ -21,6 +21,9 @@ from geome.pool.scale import Matrix
 
 #: Stand in for a column. No id looks like either.
 NO_GENE, SEVERAL_GENES = "", " several"
+
+# Before the Entrez id of a gene that UniGene has no cluster for.
+_UNCLUSTERED = "GeneID:"
 
 Texts = NDArray[np.object_]
 
@@ -78,6 +81,8 @@ def map_probes(evidence: list[GeneColumn], ids: str, tables: GeneTables) -> Gene
             used.append(column.name)
     if missed and not used:
         raise missed[0]
+    if (fault := tables.faults.get("successors")) and not isinstance(fault, NotCached):
+        missed.append(fault)
     return GeneMap(
         columns=places,
         var=_describe(places, genes, evidence, ids, tables),
@@ -116,6 +121,7 @@ def _gene_finder(kind: str, ids: str, tables: GeneTables) -> Callable[[str], Seq
     info, clusters = tables.genes, tables.clusters
 
     def if_current(gene: str) -> Sequence[str]:
+        gene = tables.successors.get(gene, gene)
         # An id that NCBI has withdrawn is no verdict, so that other evidence is heard.
         listed = gene in clusters.of_gene if ids == "unigene" else not info.symbols
         return [gene] if listed or gene in info.symbols else []
@@ -137,7 +143,9 @@ def _column_finder(ids: str, tables: GeneTables) -> Callable[[str], str]:
         return lambda gene: gene
     if ids == "symbol":
         return lambda gene: tables.genes.symbols.get(gene, f"LOC{gene}")
-    return lambda gene: tables.clusters.of_gene.get(gene, NO_GENE if gene.isdecimal() else gene)
+    return lambda gene: tables.clusters.of_gene.get(
+        gene, _UNCLUSTERED + gene if gene.isdecimal() else gene
+    )
 
 
 def _describe(
@@ -150,7 +158,12 @@ def _describe(
         entrez = [tables.genes.official.get(name.upper(), "") for name in columns]
     else:
         symbols = _platform_symbols(places, genes, evidence, ids, tables) | tables.genes.symbols
-        members = [[c] if ids == "entrez" else tables.clusters.genes_placed(c) for c in columns]
+        members = [
+            [column.removeprefix(_UNCLUSTERED)]
+            if ids == "entrez" or column.startswith(_UNCLUSTERED)
+            else tables.clusters.genes_placed(column)
+            for column in columns
+        ]
         names = [
             " /// ".join(symbols[gene] for gene in some if gene in symbols) for some in members
         ]
@@ -188,3 +201,16 @@ def average_columns(values: Matrix, codes: NDArray[np.intp], count: int) -> Matr
         return (members @ values.T).T / np.diff(members.indptr)
     with np.errstate(invalid="ignore"):
         return ((members @ np.where(missing, 0.0, values).T) / (members @ ~missing.T)).T
+
+
+def sum_columns(values: Matrix, codes: NDArray[np.intp], count: int) -> Matrix:
+    """Do as `average_columns`, but add. A gene's reads are those of all its rows.
+
+    >>> sum_columns(np.array([[1, np.nan, 3, 9, np.nan]]), np.array([0, 0, 0, -1, 1]), 2)
+    array([[ 4., nan]])
+    """
+    rows = np.bincount(codes[codes >= 0], minlength=count)
+    sums = average_columns(np.nan_to_num(values), codes, count) * rows
+    if np.isnan(values).any():
+        sums[np.isnan(average_columns(values, codes, count))] = np.nan
+    return sums

@@ -38,7 +38,7 @@ _MISLEADING = re.compile(
     r"targetdescription|range|genome|chrom|prot|ptacc|spacc|chimeric|ontology|sequence$"
 )
 # Probes' names, and samples' in a matrix that is the wrong way round.
-_NOT_A_SYMBOL = re.compile(r"GSM\d+.*|.*_(at|st)|ILMN_\d+|A_\d\d_P\d+|GI_\d+-[SAI]|TC\w+\.\w+\.\d")
+_NOT_A_SYMBOL = re.compile(rf"GSM\d+.*|{gene_ids.PROBE.pattern}")
 _CELLS_JUDGED = 100
 
 
@@ -177,6 +177,11 @@ def by_values(name: str, cells: list[str], *, insist: bool = False) -> list[Gene
     With ``insist``, the user has said that they are gene ids.
     """
     sample = _sample(cells)
+    if _share(sample, gene_ids.numbers_after_symbols) >= 0.5:
+        return [
+            GeneColumn(name, "entrez", gene_ids.numbers_after_symbols, cells),
+            GeneColumn(name, "symbol", gene_ids.symbols, cells),
+        ]
     picks: dict[str, Callable[[str], Ids]] = {
         "ensembl": gene_ids.ensembl_ids,
         "unigene": gene_ids.clusters,

@@ -21,17 +21,21 @@ class Species:
     """One species' names at NCBI and Ensembl."""
 
     common_name: str
+    taxon: str
     unigene_prefix: str
     ensembl_prefix: str
 
 
 HUMAN, MOUSE, RAT = "Homo sapiens", "Mus musculus", "Rattus norvegicus"
 SPECIES = {
-    HUMAN: Species("human", "Hs", "ENSG"),
-    MOUSE: Species("mouse", "Mm", "ENSMUSG"),
-    RAT: Species("rat", "Rn", "ENSRNOG"),
+    HUMAN: Species("human", "9606", "Hs", "ENSG"),
+    MOUSE: Species("mouse", "10090", "Mm", "ENSMUSG"),
+    RAT: Species("rat", "10116", "Rn", "ENSRNOG"),
 }
 
+#: The probes of Affymetrix, Illumina and Agilent.
+PROBE = re.compile(r".*_(at|st)|ILMN_\d+|A_\d\d_P\d+|GI_\d+-[SAI]|TC\w+\.\w+\.\d")
+_SYMBOL_AND_NUMBER = re.compile(r"[^|\s]*[^|\s\d][^|\s]*(?:\|(\d+)| \((\d+)\))")
 _LIST_BREAK = re.compile(r"\s*(?:///?|[;,|])\s*")
 _ENTREZ = re.compile(r"(?:GeneID:|LocusID:)?([1-9]\d{0,8})(?:\.0)?")
 # Read as a list, 12,045 would be gene 12 alone.
@@ -72,6 +76,31 @@ def entrez_ids(cell: str) -> Ids:
     if cell.isdecimal() and len(cell) < 10 and cell[0] != "0":
         return (str(int(cell)),)
     return () if _THOUSANDS.search(cell) else _matches(_ENTREZ, cell)
+
+
+def numbers_after_symbols(cell: str) -> Ids:
+    """Pick the Entrez id out of a name that TCGA or DepMap wrote. It outlasts the symbol.
+
+    >>> numbers_after_symbols("MLL2|8085"), numbers_after_symbols("TP53 (7157)")
+    (('8085',), ('7157',))
+    """
+    found = _SYMBOL_AND_NUMBER.fullmatch(cell)
+    return entrez_ids(found[1] or found[2]) if found else ()
+
+
+def are_probes(names: list[str]) -> bool:
+    """Tell whether these rows are named as an array's probes are."""
+    some = names[:: len(names) // 100 + 1]
+    return sum(bool(PROBE.fullmatch(name)) for name in some) > len(some) / 2
+
+
+def r_name(name: str) -> str:
+    """Give what R makes of a column's name.
+
+    >>> r_name("HLA-DRA"), r_name("208216_at")
+    ('HLA.DRA', 'X208216_at')
+    """
+    return re.sub(r"[^\w.]", ".", name if name[:1].isalpha() else f"X{name}")
 
 
 def symbols(cell: str) -> Ids:

@@ -1,10 +1,13 @@
-"""NCBI's tables of genes: symbols, aliases, Ensembl ids and UniGene clusters."""
+"""NCBI's tables of genes: symbols, aliases, Ensembl ids, retired ids and UniGene clusters."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -12,11 +15,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from geome.errors import Damaged, GeomeError, incomplete
-from geome.files import unzipped
+from geome.files import unzipped, write_json
 from geome.io.batch import Origin, SourceFile
-from geome.io.download import bulk_file, check_is_data, read_remote
+from geome.io.download import NotOnServer, bulk_file, check_is_data, derived_file, read_remote
 from geome.pool import unigene_build
-from geome.pool.gene_ids import SPECIES
+from geome.pool.gene_ids import SEQUENCE_KINDS, SPECIES, r_name
 
 #: The fields of `GeneTables` without which a kind of id can be neither read nor given.
 _NEEDED = {
@@ -29,6 +32,7 @@ _NEEDED = {
 }
 # The columns of gene_info that are used, by their place.
 _GENE_INFO = {0: "taxon", 1: "gene", 2: "symbol", 4: "aliases", 5: "links", 9: "type", 10: "named"}
+_GENE_HISTORY = {0: "taxon", 1: "gene", 2: "retired"}
 _GENE2UNIGENE = {0: "gene", 1: "cluster"}
 
 
@@ -78,6 +82,14 @@ class GeneInfo:
         return _unique((name.upper(), gene) for name, gene in self._pairs("aliases"))
 
     @cached_property
+    def _as_r_writes(self) -> dict[str, str]:
+        by_alias, by_symbol = (
+            _unique((r_name(name), gene) for name, gene in names.items() if not name.isalnum())
+            for names in (self._aliases, self.official)
+        )
+        return by_alias | by_symbol
+
+    @cached_property
     def by_ensembl(self) -> dict[str, str]:
         """Genes by Ensembl gene id."""
         links = self._pairs("links")
@@ -90,7 +102,7 @@ class GeneInfo:
             return self.official[name]
         if re.fullmatch(r"LOC\d+", name) and name[3:] in self.symbols:
             return name[3:]
-        return self._aliases.get(name, "")
+        return self._aliases.get(name) or self._as_r_writes.get(name, "")
 
 
 class Clusters:
@@ -139,6 +151,8 @@ class GeneTables:
     clusters: Clusters
     #: The clusters of the accessions and clones that were asked about.
     sequences: dict[str, list[str]]
+    #: The genes into which NCBI has merged retired ones.
+    successors: dict[str, str]
     #: Why a table could not be had, by the name of its field.
     faults: dict[str, GeomeError]
 
@@ -157,27 +171,40 @@ class GeneLibrary:
         self.origins: list[Origin] = []
 
     def tables(
-        self, organism: str, ids: str, kinds: Iterable[str], sequences: Collection[str]
+        self, organism: str, ids: str, evidence: Mapping[str, Collection[str]]
     ) -> GeneTables:
-        """Gather the tables that turn these kinds of id, and these sequences, into ``ids``."""
+        """Gather the tables that turn the evidence, which lists ids by their kind, into ``ids``."""
+        sequences = {one for kind in SEQUENCE_KINDS for one in evidence.get(kind, ())}
         loaders: dict[str, Callable[[str], Any]] = {
             "clusters": self._clusters,
             "genes": self._genes,
             "sequences": partial(self._sequences, sequences),
+            "successors": self._successors,
         }
-        wanted = [*_NEEDED[ids], "genes", *(name for kind in kinds for name in _NEEDED[kind])]
         found: dict[str, Any] = {}
         faults: dict[str, GeomeError] = {}
-        for name in dict.fromkeys(wanted):
-            if name != "genes" and faults.keys() & _NEEDED[ids]:
-                break  # Nothing can be mapped, so no more is worth a download.
-            try:
-                found[name] = loaders[name](organism)
-            except GeomeError as error:
-                faults[name] = error
-        clusters = found.get("clusters") or Clusters(_no_rows(_GENE2UNIGENE))
+
+        def load(*names: str) -> None:
+            for name in (name for name in names if name not in found and name not in faults):
+                try:
+                    found[name] = loaders[name](organism)
+                except GeomeError as error:
+                    faults[name] = error
+
+        load(*_NEEDED[ids], "genes")
         genes = found.get("genes", NO_GENES)
-        return GeneTables(organism, genes, clusters, found.get("sequences", {}), faults)
+        if not faults.keys() & _NEEDED[ids]:  # Or else nothing more is worth a download.
+            load(*(name for kind in evidence for name in _NEEDED[kind]))
+            if genes.symbols and not genes.symbols.keys() >= set(evidence.get("entrez", ())):
+                load("successors")
+        return GeneTables(
+            organism,
+            genes,
+            found.get("clusters") or Clusters(_no_rows(_GENE2UNIGENE)),
+            found.get("sequences", {}),
+            found.get("successors", {}),
+            faults,
+        )
 
     def genes(self, organism: str) -> GeneInfo:
         """Give a species' symbols, aliases and Ensembl ids, or else `NO_GENES`."""
@@ -217,6 +244,30 @@ class GeneLibrary:
         self.origins.append(origin)
         return clusters
 
+    def _successors(self, organism: str) -> dict[str, str]:
+        def read() -> dict[str, str]:
+            kept = json.loads(
+                derived_file("gene-successors-1.json", self._index_history).read_text()
+            )
+            self.origins += [Origin(**origin) for origin in kept["origins"]]
+            return kept["successors"]
+
+        return self._once("successors", read)
+
+    def _index_history(self, draft: Path) -> None:
+        """Keep the little of gene_history that is about geome's species."""
+        taxa = pa.array([species.taxon for species in SPECIES.values()])
+        successors, origins = {}, []
+        with suppress(NotOnServer):  # A mirror that lacks the file is then asked only once.
+            table, origin = self._download("gene/DATA/gene_history.gz", _GENE_HISTORY)
+            merged = pc.and_(pc.is_in(table["taxon"], taxa), pc.not_equal(table["gene"], "-"))
+            rows = table.filter(merged).to_pydict()
+            successors, origins = (
+                dict(zip(rows["retired"], rows["gene"], strict=True)),
+                [asdict(origin)],
+            )
+        write_json({"successors": successors, "origins": origins}, draft)
+
     def _once(self, key: str, make: Callable[[], Any]) -> Any:
         if key not in self._outcomes:
             try:
@@ -228,13 +279,16 @@ class GeneLibrary:
         return self._outcomes[key]
 
     def _read(self, path: str, columns: dict[int, str]) -> pa.Table:
-        table, origin = read_remote(
+        table, origin = self._download(path, columns)
+        self.origins.append(origin)
+        return table
+
+    def _download(self, path: str, columns: dict[int, str]) -> tuple[pa.Table, Origin]:
+        return read_remote(
             bulk_file(path),
             lambda file: (_read_columns(file, columns), file.origin),
             offline=self._offline,
         )
-        self.origins.append(origin)
-        return table
 
 
 def _require_known(organism: str, what: str) -> None:

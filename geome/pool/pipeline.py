@@ -1,6 +1,8 @@
 """The steps from the batches of all sources to the pooled AnnData, in their order."""
 
+import re
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,21 +12,31 @@ from numpy.typing import NDArray
 from geome.errors import GeomeError, name_some
 from geome.io.batch import Platform, batch_title, with_columns
 from geome.io.geo import is_gpl
-from geome.pool.annotate import NO_GENE, SEVERAL_GENES, GeneMap, average_columns
+from geome.pool.annotate import NO_GENE, SEVERAL_GENES, GeneMap, average_columns, sum_columns
 from geome.pool.chips import treat_companions
 from geome.pool.concat import check_native_ids, check_shared_genes, concat
 from geome.pool.duplicates import drop_repeats
-from geome.pool.gene_ids import is_date
+from geome.pool.gene_ids import are_probes, is_date
 from geome.pool.gene_tables import GeneLibrary, NoTableError
 from geome.pool.names import name_platforms, name_samples, name_studies
 from geome.pool.options import FetchOptions
 from geome.pool.probe_tables import OWN_ROWS, GeneFinder, ProbeTables
 from geome.pool.provenance import Provenance
-from geome.pool.scale import Matrix, sample_scales, to_log2
+from geome.pool.scale import (
+    READS,
+    Matrix,
+    refuse_single_cells,
+    refuse_unclear_ct,
+    sample_scales,
+    technology,
+    to_log2,
+)
 from geome.pool.species import keep_species, settle_organism
 
 # Samples are converted a few at a time, so that the working copies stay small beside the data.
 _CHUNK_VALUES = 1 << 20
+# In a file's name. "CT" alone is as often a control.
+_QPCR = re.compile(r"(?i)q(rt)?.?pcr|rt.?pcr|(delta.?|Δ|(?<![a-z])dd?)c[tq](?![a-z])")
 
 
 def pool_batches(batches: list[AnnData], options: FetchOptions) -> AnnData:
@@ -76,11 +88,14 @@ def _to_genes(
     batch: AnnData, genes: GeneMap | None, options: FetchOptions, record: Provenance
 ) -> AnnData:
     """Give a batch in log2 with one column for each gene, and record how."""
+    on_array = _is_on_array(batch, genes)
+    scales, told_by = _scales(batch, options, on_array=on_array)
     columns = genes.columns if genes else batch.var_names.to_numpy(object)
+    if not on_array and "log2" in scales:
+        columns = _without_empty_copies(columns, batch.X)
     ambiguous, unmapped = columns == SEVERAL_GENES, columns == NO_GENE
     codes, found = pd.factorize(pd.Series(columns, dtype=object).mask(ambiguous | unmapped))
     names = pd.Index(found, dtype=object)
-    scales, told_by = _scales(batch, options)
     values, floored = _log2_by_gene(batch.X, scales, codes, len(names))
     if np.isnan(values).all():
         raise GeomeError(f"{batch_title(batch)} has no values for any gene.")
@@ -95,6 +110,9 @@ def _to_genes(
     if genes or not earlier:
         decision = {
             "samples": batch.n_obs,
+            "technology": record.technology(batch)
+            if earlier
+            else technology(batch.X, Counter(scales).most_common(1)[0][0], on_array=on_array),
             "scale": _in_words(scales),
             "scale_by": told_by,
             "floored": floored,
@@ -110,7 +128,15 @@ def _to_genes(
     return with_columns(batch, values, _var(batch, genes, names))
 
 
-def _scales(batch: AnnData, options: FetchOptions) -> tuple[NDArray[np.str_], str]:
+def _is_on_array(batch: AnnData, genes: GeneMap | None) -> bool:
+    if batch.uns["source_kind"] == "geo":
+        return batch.uns["value_type"] not in (*READS, "qPCR")
+    return bool(genes and genes.basis.startswith("GPL")) or are_probes(batch.var_names.tolist())
+
+
+def _scales(
+    batch: AnnData, options: FetchOptions, *, on_array: bool
+) -> tuple[NDArray[np.str_], str]:
     """Give each sample's scale, and what told it."""
     if batch.uns["earlier"]:
         if options.scale.named(batch):
@@ -118,9 +144,28 @@ def _scales(batch: AnnData, options: FetchOptions) -> tuple[NDArray[np.str_], st
                 f"{batch_title(batch)} is pooled, so in log2. Set the scale of its sources."
             )
         return np.full(batch.n_obs, "log2"), "earlier fetch"
+    name, value_type = batch_title(batch), batch.uns["value_type"]
     if chosen := options.scale.of(batch):
-        return np.full(batch.n_obs, chosen), "user"
-    return sample_scales(batch.X, batch.uns["value_type"], batch.uns["channels"]), "values"
+        scales = np.full(batch.n_obs, chosen)
+    else:
+        value_type = "qPCR" if _QPCR.search(batch.uns["first_study"]) else value_type
+        scales = sample_scales(batch.X, value_type, batch.uns["channels"], on_array=on_array)
+        if set(scales) == {"log2"}:
+            refuse_unclear_ct(batch.X, name, from_qpcr=value_type == "qPCR")
+    if not on_array:
+        refuse_single_cells(batch.X, batch.obs_names.tolist(), name)
+    return scales, "user" if chosen else "values"
+
+
+def _without_empty_copies(columns: NDArray[np.object_], logs: Matrix) -> NDArray[np.object_]:
+    """Drop a gene's row that has no reads, such as its _PAR_Y copy, if another row has some."""
+    copied = np.flatnonzero(pd.Index(columns).duplicated(keep=False) & (columns != NO_GENE))
+    least = np.fmin.reduce(logs, axis=1, keepdims=True)
+    is_empty = ((logs[:, copied] == least) & (least <= 0)).all(axis=0)
+    has_other = pd.Index(columns[copied]).isin(columns[copied[~is_empty]])
+    kept = columns.copy()
+    kept[copied[is_empty & has_other]] = NO_GENE
+    return kept
 
 
 def _in_words(scales: NDArray[np.str_]) -> str:
@@ -131,14 +176,14 @@ def _in_words(scales: NDArray[np.str_]) -> str:
 def _log2_by_gene(
     values: Matrix, scales: NDArray[np.str_], codes: NDArray[np.intp], count: int
 ) -> tuple[Matrix, int]:
-    """Give each gene's mean log2 value, and how many values were floored."""
+    """Give each gene's log2 value, and how many values were floored."""
     genes, floored = np.empty((len(values), count)), 0
     step = max(_CHUNK_VALUES // values.shape[1], 8)
     for scale in set(scales):
         alike = np.flatnonzero(scales == scale)
         for rows in np.split(alike, range(step, len(alike), step)):
-            logs, low = to_log2(values[rows], scale)
-            genes[rows] = average_columns(logs, codes, count)
+            logs, low = to_log2(values[rows], scale, partial(sum_columns, codes=codes, count=count))
+            genes[rows] = logs if scale in READS else average_columns(logs, codes, count)
             floored += low
     return genes, floored
 

@@ -22,7 +22,7 @@ from geome.io.geo_files import is_geo_file, read_platform
 from geome.io.table import read_sheet
 from geome.pool.annotate import NO_GENE, SEVERAL_GENES, GeneMap, map_probes
 from geome.pool.gene_columns import ROW_NAMES, ColumnJudge, GeneColumn, NoSuchColumnError, by_values
-from geome.pool.gene_ids import SEQUENCE_KINDS, SPECIES, organism_name
+from geome.pool.gene_ids import SEQUENCE_KINDS, SPECIES, organism_name, r_name
 from geome.pool.gene_tables import GeneLibrary
 from geome.pool.options import FetchOptions
 
@@ -33,6 +33,7 @@ OWN_ROWS = "row names"
 _LEAST_MATCHED = 0.05
 # The share of row names that must be genes'. Many a probe's name is some gene's id or alias.
 _LEAST_KNOWN, _LEAST_KNOWN_IN_DOUBT = 0.05, 0.5
+_FEWEST_NUMBERS = 20
 
 
 class _UnfitError(GeomeError):
@@ -218,38 +219,51 @@ class GeneFinder:
         )
         least = _LEAST_KNOWN_IN_DOUBT if kind == "entrez" or may_be_probes else _LEAST_KNOWN
         too_few = found.share_known < least and (kind != self._options.ids or may_be_probes)
-        if too_few or not found.basis:
+        if too_few or not found.basis or (kind == "entrez" and self._are_own_numbers(batch, found)):
             raise _unknown_rows(batch)
         return replace(found, basis=OWN_ROWS)
 
+    def _are_own_numbers(self, batch: AnnData, found: GeneMap) -> bool:
+        """Tell the numbers of probes or spots from Entrez ids, which some of them also are."""
+        numbers = [name for name in batch.var_names if name.isdecimal()]
+        if len(numbers) < _FEWEST_NUMBERS:
+            return False
+        if self._library.genes(found.organism).symbols:
+            # Most numbers up to a spotted array's size are some gene's, but not nearly all.
+            only_low = max(map(int, numbers)) < 50_000
+            return found.share_known < (0.9 if only_low else _LEAST_KNOWN_IN_DOUBT)
+        if found.organism:
+            return False
+        try:
+            return len(self._library.clusters_of_any_species(numbers)) < len(numbers) / 4
+        except GeomeError:
+            return False
+
     def _map(self, evidence: list[GeneColumn], organism: str) -> GeneMap:
+        listed: dict[str, set[str]] = {}
+        for column in evidence:
+            cells = set(column.cells) if column.kind in ("entrez", *SEQUENCE_KINDS) else ()
+            listed.setdefault(column.kind, set()).update(*map(column.pick, cells))
         ids = self._options.ids
-        sequences = {
-            sequence
-            for column in evidence
-            if column.kind in SEQUENCE_KINDS
-            for cell in set(column.cells)
-            for sequence in column.pick(cell)
-        }
-        tables = self._library.tables(
-            organism, ids, [column.kind for column in evidence], sequences
-        )
+        tables = self._library.tables(organism, ids, listed)
         return map_probes(evidence, ids, tables)
 
 
 def matched_rows(probes: pd.Index, listed: pd.Index) -> NDArray[np.intp]:
-    """Give each probe's first row in a table, or -1. Letter case is ignored only if it must be.
+    """Give each probe's first row in a table, or -1.
 
-    >>> matched_rows(pd.Index(["B", "a", "A", "c"]), pd.Index(["a", "A", "b"])).tolist()
-    [2, 0, 1, -1]
+    Letter case, and what R does to a name, are looked past only if they must be.
+
+    >>> matched_rows(pd.Index(["B", "a", "A", "c", "X1_at"]), pd.Index(["a", "A", "b", "1_at"]))
+    array([ 2,  0,  1, -1,  3])
     """
     first = np.flatnonzero(~listed.duplicated())
     rows = listed[first].get_indexer(probes)
-    if (rows < 0).any():
-        folded = listed[first].str.upper()
-        alone = np.flatnonzero(~folded.duplicated(keep=False))
-        loose = folded[alone].get_indexer(probes.str.upper())
-        rows = np.where(rows < 0, np.append(alone, -1)[loose], rows)
+    for loosen in (str.upper, r_name):
+        if (lost := np.flatnonzero(rows < 0)).size:
+            loose = listed[first].map(loosen)
+            alone = np.flatnonzero(~loose.duplicated(keep=False))
+            rows[lost] = np.append(alone, -1)[loose[alone].get_indexer(probes[lost].map(loosen))]
     return np.append(first, -1)[rows]
 
 

@@ -16,8 +16,8 @@ Note = Callable[[str], None]
 
 _SOURCE_COLUMNS = ["study", "platform", "address", "sha256"]
 _DECISION_COLUMNS = [
-    *("study", "platform", "samples", "scale", "scale_by", "floored", "ids", "annotation"),
-    *("probes", "mapped", "ambiguous", "unmapped", "genes"),
+    *("study", "platform", "samples", "technology", "scale", "scale_by", "floored", "ids"),
+    *("annotation", "probes", "mapped", "ambiguous", "unmapped", "genes"),
 ]
 
 
@@ -55,6 +55,12 @@ class Provenance:
                 study = row.get("study", "")
                 if renamed or study in present_names:
                     rows.append(row | {"study": present_names.get(study, study)})
+
+    def technology(self, batch: AnnData) -> str:
+        """Give the technology that an earlier fetch recorded for a batch, or ""."""
+        place = batch.uns["study"], batch.uns["platform"]
+        own = (row for row in self.decisions if (row["study"], row["platform"]) == place)
+        return next(own, {}).get("technology", "")
 
     def as_uns(self, ids: str, organism: str) -> dict[str, Any]:
         """Give ``uns["geome"]``."""

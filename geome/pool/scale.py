@@ -1,15 +1,24 @@
 """Deciding what scale a batch's values are on, and bringing them to log2."""
 
 import math
+import re
+from collections.abc import Callable
 
 import numpy as np
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from geome.errors import name_some
+from geome.errors import GeomeError, name_some
+from geome.io.geo_samples import SINGLE_CELL_ADVICE
+from geome.pool.gene_ids import are_probes
 from geome.progress import log
 
 Matrix = NDArray[np.float64]
+
+#: Added to reads per million before the log, so that the noise of a few reads counts for little.
+PRIOR = 1.0
+#: The cycle at which a transcript counts as absent.
+LAST_CYCLE = 40.0
 
 #: Each scale that values can be on, and what is done to them.
 SCALES = {
@@ -19,7 +28,13 @@ SCALES = {
     "log10": "converted to log2",
     "ln": "converted to log2",
     "centred": "kept",
+    "counts": f"per million, plus {PRIOR:g}, then log2",
+    "tpm": f"per million, plus {PRIOR:g}, then log2",
+    "ct": f"taken from {LAST_CYCLE:g}",
 }
+#: The scales of sequencing, whose rows of one gene add up.
+READS = ("counts", "tpm")
+UNLOGGED = ("linear", "ratio", *READS)
 _BASES = {"log10": 10.0, "ln": math.e}
 _DATASET_WORDS = {"log2 ratio": "log2", "log10 ratio": "log10", "log e ratio": "ln"}
 
@@ -29,32 +44,51 @@ _LARGEST_LOG = 50.0
 _STRAY = 0.002
 # With this many probes, a sample's largest values show the whole range of its array.
 _WHOLE_ARRAY = 1000
-# A few small values are as likely to be logs as ratios.
-_FEWEST_RATIOS = 100
+# With fewer genes, the shape of their values says nothing: small ones may be logs or ratios.
+_FEWEST_FOR_SHAPE = 100
+# In a smaller panel, a sample whose every gene is low may just be so.
+_FEWEST_TO_MIX = 20
+# A sample's top value over its 95th percentile: 8 to 20 on most arrays, which saturate, and
+# from 23 up in sequencing.
+_READS_TAIL = 22
+# No qPCR plate has this many assays.
+_TOO_MANY_FOR_QPCR = 2000
+# What instruments write for a well that never crossed the threshold.
+_UNDETERMINED = (35, 40, 45, 50, 999)
 # Of a larger batch, evenly spaced samples are judged.
 _VALUES_JUDGED = 2_000_000
 
 
-def guess_scale(values: Matrix, value_type: str = "", channels: int = 1) -> str:
-    """Name the scale of samples x probes. Only shares of values count, so one sample will do.
+def guess_scale(
+    values: Matrix, value_type: str = "", channels: int = 1, *, on_array: bool = False
+) -> str:
+    """Name the scale of samples x probes. Shares of values count, so one sample will do.
+
+    ``value_type`` and ``channels`` are a batch's. ``on_array`` rules out sequencing.
 
     >>> [guess_scale(np.array([row])) for row in ([-9, 80, 4000], [0.2, 1, 3], [-1.5, 0, 2])]
     ['linear', 'ratio', 'log2']
     """
-    values = values[:: values.size // _VALUES_JUDGED + 1]
+    values = _some_samples(values)
     count = int(np.count_nonzero(~np.isnan(values))) or 1
 
     def share(found: NDArray[np.bool_]) -> float:
         return int(np.count_nonzero(found)) / count
 
+    if _in_range_of_ct(values) and (value_type == "qPCR" or _has_undetermined(values)):
+        return "ct"
+    is_large = share(values > _LARGEST_LOG) > _STRAY
+    if not on_array and (reads := _scale_of_reads(values, value_type, is_large=is_large)):
+        return reads
     # Log ratios lie on both sides of 0. Unlogged ones are positive, and lie on both sides of 1:
     # evenly so, unless the two dyes were never balanced.
     if share(values < 0) < 0.03 and share(values == 0) < 0.15:
-        if share(values < 1) > 0.25 and share(values < 1.5) > 0.5:
-            return "ratio"
         if channels == 2 and share(values < 0) < _STRAY and share(values < 1) > 0.05:
             return "ratio"
-    if share(values > _LARGEST_LOG) > _STRAY:
+        near_one = share(values < 1) > 0.25 and share(values < 1.5) > 0.5
+        if near_one and (is_large or not _are_low_logs(values)):
+            return "ratio"
+    if is_large:
         return "centred" if _is_symmetric(values) else "linear"
     if value_type.lower() in _DATASET_WORDS:
         return _DATASET_WORDS[value_type.lower()]
@@ -62,6 +96,77 @@ def guess_scale(values: Matrix, value_type: str = "", channels: int = 1) -> str:
     if values.shape[1] >= _WHOLE_ARRAY and share(values > 5.5) < _STRAY < share(values > 3):
         return "log10" if share(values > 1) > 0.75 else "log2"
     return "log2"
+
+
+def _some_samples(values: Matrix) -> Matrix:
+    return values[:: values.size // _VALUES_JUDGED + 1]
+
+
+def _scale_of_reads(values: Matrix, value_type: str, *, is_large: bool) -> str:
+    """Give "counts" or "tpm" for unlogged sequencing values, and "" for anything else."""
+    if (values < 0).any() or not len(positive := values[values > 0]):
+        return ""
+    whole = np.mean(positive == np.rint(positive))
+    if value_type in READS and (is_large or whole == 1):
+        return value_type
+    totals = np.nansum(values, axis=1)
+    if np.allclose(totals, 1e6, rtol=0.001):
+        return "tpm"
+    if not is_large or values.shape[1] < _FEWEST_FOR_SHAPE:
+        return ""
+    zeros = np.count_nonzero(values == 0) / len(positive)
+    high, top = np.quantile(np.nan_to_num(values), [0.95, 1], axis=1)
+    long_tail = np.mean(top > _READS_TAIL * high) >= 0.5
+    # Estimated counts have fractions only where reads fit several genes.
+    if whole < 0.3:
+        is_reads = zeros > 0.005 and long_tail
+        return ("counts" if np.median(totals) > 3e6 else "tpm") if is_reads else ""
+    # Rounded intensities stop at a background, or pile up at a floor with little just over it.
+    least = positive.min()
+    if not zeros and (least > 11 or (least > 1 and np.mean(positive == least) > 0.02)):
+        return ""
+    few_reads = zeros > 0.005 and np.mean(positive < 2) > zeros / 30
+    uneven_depth = zeros <= 0.005 and least <= 1 and totals.std() > 0.1 * totals.mean()
+    return "counts" if long_tail or few_reads or uneven_depth else ""
+
+
+def _are_low_logs(values: Matrix) -> bool:
+    """Tell log(x + 1) of many low genes, and logs scaled to 0..1, from ratios."""
+    if values.shape[1] < _FEWEST_FOR_SHAPE:
+        return False
+    low, middle, high = np.quantile(values[values > 0], [0.03, 0.5, 0.97])
+    if high <= 1:  # Ratios lie on both sides of 1, and shares of a total have a long tail.
+        return bool(high < 4 * middle or high > 0.35)
+    # A ratio is as likely to halve as to double.
+    return bool(middle / low > (high / middle) ** 1.6)
+
+
+def _in_range_of_ct(values: Matrix) -> bool:
+    if values.shape[1] >= _TOO_MANY_FOR_QPCR:
+        return False
+    cycles = values[np.isfinite(values) & (values != _UNDETERMINED[-1])]
+    if not len(cycles):
+        return False
+    low, middle, top = np.quantile(cycles, [0.02, 0.5, 1])
+    return bool(low > 5 and middle > 17 and top <= _LARGEST_LOG)
+
+
+def _has_undetermined(values: Matrix) -> bool:
+    """Tell whether the values pile up at a last cycle, among fractions, as no logs do."""
+    top = np.nanmax(values)
+    piled = np.count_nonzero(values == top) > max(1, 0.005 * values.size)
+    return bool(top in _UNDETERMINED and piled and (values % 1 > 0).any())
+
+
+def refuse_unclear_ct(values: Matrix, name: str, *, from_qpcr: bool = False) -> None:
+    """Refuse values that pass for log2 and may be cycles, which would turn every call round."""
+    said = from_qpcr and values.shape[1] < _TOO_MANY_FOR_QPCR
+    if said or _in_range_of_ct(_some_samples(values)):
+        raise GeomeError(
+            f"Cannot tell whether {name} holds qPCR cycles (Ct or ΔCt), which fall as expression "
+            "rises, or logs, which rise with it. Give fetch or predict the scale: ct for the "
+            "first, log2 for logs and -ΔCt (--scale ct)."
+        )
 
 
 def _is_symmetric(values: Matrix) -> bool:
@@ -72,25 +177,69 @@ def _is_symmetric(values: Matrix) -> bool:
     return bool(-low > high / 3)
 
 
-def sample_scales(values: Matrix, value_type: str = "", channels: int = 1) -> NDArray[np.str_]:
-    """Name each sample's scale: the batch's, unless it mixes logged and unlogged arrays."""
-    scales = np.full(len(values), guess_scale(values, value_type, channels), dtype="U7")
-    if values.shape[1] < _WHOLE_ARRAY:
-        return scales
-    large = np.count_nonzero(values > _LARGEST_LOG, axis=1)
-    if (large > 0.2 * values.shape[1]).any() and (large == 0).any():
-        for rows in (large == 0, large > 0):
-            scales[rows] = guess_scale(values[rows], value_type, channels)
+def sample_scales(
+    values: Matrix, value_type: str = "", channels: int = 1, *, on_array: bool = False
+) -> NDArray[np.str_]:
+    """Name each sample's scale: the batch's, unless it mixes logged and unlogged samples."""
+    scales = np.full(len(values), "", dtype="U7")
+    for rows in _logged_and_unlogged(values):
+        scales[rows] = guess_scale(values[rows], value_type, channels, on_array=on_array)
     return scales
 
 
-def to_log2(values: Matrix, scale: str) -> tuple[Matrix, int]:
+def _logged_and_unlogged(values: Matrix) -> list[slice | NDArray[np.bool_]]:
+    large = np.count_nonzero(values > _LARGEST_LOG, axis=1)
+    if values.shape[1] < _FEWEST_TO_MIX or large.all() or large.max() <= 0.2 * values.shape[1]:
+        return [slice(None)]
+    # A failed library has only small counts too, but they are whole.
+    logged = (large == 0) & (values % 1 > 0).any(axis=1)
+    return [logged, ~logged] if logged.any() else [slice(None)]
+
+
+def technology(values: Matrix, scale: str, *, on_array: bool) -> str:
+    """Name what measured values on this scale, or give "" if they do not show it."""
+    if scale in READS:
+        return "sequencing"
+    if scale == "ct":
+        return "qPCR"
+    if on_array:
+        return "array"
+    if values.shape[1] < _FEWEST_FOR_SHAPE:
+        return ""
+    if scale in ("linear", "ratio"):
+        return "array" if values.shape[1] >= _TOO_MANY_FOR_QPCR else ""
+    # In the logs of reads, the genes with none share one value, far below most others.
+    values = _some_samples(values)
+    least = np.fmin.reduce(values, axis=1, keepdims=True)
+    piled = np.mean((values == least) & (least <= 0))
+    # Intensities that were floored pile up too, but with few values just above the floor.
+    rising = np.mean((values > least) & (values < least + 2)) > piled / 15
+    is_reads = piled > 0.01 and rising and np.mean(values > 3) > 0.05 and scale != "centred"
+    return "sequencing" if is_reads else ""
+
+
+def refuse_single_cells(values: Matrix, samples: list[str], name: str) -> None:
+    """Refuse reads whose samples are cells: named by barcodes, or many and nearly empty."""
+    some = _some_samples(values)
+    sparse = values.shape[1] >= 5000 and np.mean(some == 0) > 0.8 and len(values) >= 100
+    shallow = sparse and np.median(np.nansum(some, axis=1)) < 100_000
+    if shallow or all(re.search("[ACGT]{12}", sample) for sample in samples):
+        raise GeomeError(f"{name} holds single-cell data. {SINGLE_CELL_ADVICE}")
+
+
+def to_log2(
+    values: Matrix, scale: str, add_up: Callable[[Matrix], Matrix] = np.asarray
+) -> tuple[Matrix, int]:
     """Give the values as log2, and how many were floored. Each sample is treated alone.
+
+    Reads pass through ``add_up`` before the log, to join the rows of one gene.
 
     >>> to_log2(np.array([[-5.0, 0.25, 8.0]]), "linear")
     (array([[0., 0., 3.]]), 2)
     >>> to_log2(np.array([[-5.0, 0.25, 8.0]]), "ratio")
     (array([[-2., -2.,  3.]]), 1)
+    >>> to_log2(np.array([[45.0, 30.0, 20.0]]), "ct")
+    (array([[ 0., 10., 20.]]), 1)
     """
     if scale == "linear":
         logs = np.maximum(values, 1.0)
@@ -98,7 +247,21 @@ def to_log2(values: Matrix, scale: str) -> tuple[Matrix, int]:
     if scale == "ratio":
         with np.errstate(divide="ignore"):
             return _within_range(np.log2(np.maximum(values, 0.0)))
+    if scale in READS:
+        logs = np.log2(add_up(_per_million(values, scale)) + PRIOR)
+        return logs, int(np.count_nonzero(values < 0))
+    if scale == "ct":
+        logs = _within_range(np.maximum(LAST_CYCLE - values, 0.0))[0]
+        return logs, int(np.count_nonzero(values > LAST_CYCLE))
     return _within_range(values * math.log2(_BASES[scale]) if scale in _BASES else values)
+
+
+def _per_million(values: Matrix, scale: str) -> Matrix:
+    reads = _within_range(np.maximum(values, 0.0))[0]
+    if scale == "tpm" and values.shape[1] < _WHOLE_ARRAY:
+        return reads  # These few genes were picked from a sample that is normalised already.
+    totals = np.nansum(reads, axis=1, keepdims=True)
+    return reads / np.where(totals > 0, totals, 1) * 1e6
 
 
 def _within_range(logs: Matrix) -> tuple[Matrix, int]:
@@ -116,16 +279,20 @@ def log2_values(adata: AnnData) -> Matrix:
     values = np.asarray(adata.X)
     if adata.uns.get("geome", {}).get("ids"):
         return values
-    unlogged = ("linear", "ratio") if adata.n_vars >= _FEWEST_RATIOS else ("linear",)
-    batches = adata.obs.groupby(["study", "platform"], sort=False, observed=True).indices.values()
-    scaled = [(rows, scale) for rows in batches if (scale := guess_scale(values[rows])) in unlogged]
-    if scaled:
-        values = values.copy()
-        for rows, scale in scaled:
+    on_array = are_probes(adata.var_names.tolist())
+    changed: dict[str, None] = {}
+    batches = adata.obs.groupby(["study", "platform"], sort=False, observed=True).indices
+    for (study, _), rows in batches.items():
+        scale = guess_scale(values[rows], on_array=on_array)
+        if scale == "log2":
+            refuse_unclear_ct(values[rows], f"the study {study}")
+        if scale in (*UNLOGGED, "ct") and (scale != "ratio" or adata.n_vars >= _FEWEST_FOR_SHAPE):
+            values = values if changed else values.copy()
             values[rows] = to_log2(values[rows], scale)[0]
-        studies = dict.fromkeys(adata.obs["study"].iloc[rows[0]] for rows, _ in scaled)
+            changed[f"{study}: {scale}"] = None
+    if changed:
         log.info(
-            f"Took log2 of the values, which look unlogged (study {name_some(studies)}). "
+            f"Took log2 of the values, which look unlogged (study {name_some(changed)}). "
             "To state their scale, pass them through fetch."
         )
     return values

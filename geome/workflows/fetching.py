@@ -42,7 +42,8 @@ def fetch(
         Use only the cache.
     scale
         What the values are on, where it should not be judged from them: "linear", "ratio",
-        "log2", "log10", "ln" or "centred". Data that were pooled before are never logged again.
+        "log2", "log10", "ln", "centred", "counts", "tpm" (also FPKM and CPM) or "ct" (qPCR).
+        Data that were pooled before are never logged again.
     platform
         The GPL accession, or the platform file, whose probes a table's rows are.
     gene_column
@@ -66,7 +67,7 @@ def fetch(
     Returns
     -------
     AnnData
-        ``X`` has each gene's mean log2 value over its probes, and NaN where it was not measured.
+        ``X`` has each gene's log2 value, and NaN where it was not measured.
         ``obs`` has ``study``, ``platform``, ``title``, ``source`` and the characteristics. ``var``
         has ``symbol`` and ``entrez``. ``uns["geome"]`` has ``sources``, ``decisions``
         and ``notes``.

@@ -25,10 +25,26 @@ def test_a_file_of_format_1_keeps_opening():
     assert list(adata.obs["er/pr"][:2]) == ["+/+", "+/-"]
     assert adata.var["entrez"].to_dict() == {"Hs.9001": "101", "Hs.9002": "102 /// 103"}
     record = adata.uns["geome"]
-    assert (record["format_version"], record["ids"]) == (1, "unigene")
+    assert (record["format_version"], record["ids"]) == (2, "unigene")
+    assert list(record["decisions"]["technology"]) == ["", ""]
     assert list(record["decisions"]["scale"]) == ["log2", "linear"]
     assert list(record["sources"].columns) == ["study", "platform", "address", "sha256"]
     np.testing.assert_array_equal(fetch(VERSION_1, offline=True).X, adata.X)
+
+
+def test_format_1_in_memory_is_brought_up_to_date_and_not_changed():
+    adata = anndata.read_h5ad(VERSION_1)
+    for current in (as_pooled(adata), fetch(adata, offline=True)):
+        assert list(current.uns["geome"]["decisions"]["technology"]) == ["", ""]
+    assert "technology" not in adata.uns["geome"]["decisions"]
+
+
+def test_a_file_of_format_2_keeps_opening():
+    """Never write this file again either."""
+    adata = as_pooled(VERSION_1.with_name("pooled-format-2.h5ad"))
+    assert adata.to_df().round(6).to_dict("list") == {"GeneID:108": [3], "Hs.9001": [2]}
+    assert list(adata.var["symbol"]) == ["HLA-X", "GENEA"]
+    assert list(adata.uns["geome"]["decisions"]["technology"]) == ["sequencing"]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
@@ -67,7 +83,7 @@ def test_bad_files_are_refused_by_name(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     adata = annotated(["g"])
-    adata.uns["geome"] = {"format_version": 2}
+    adata.uns["geome"] = {"format_version": 3}
     write_pooled(adata, tmp_path / "a.h5ad")
     for source in (adata, tmp_path / "a.h5ad"):
         for use in (as_pooled, fetch):

@@ -342,3 +342,53 @@ def test_a_cluster_with_no_gene_is_kept_unless_the_platform_has_entrez_ids(ncbi)
         "GPL2", platform_record("GPL2", {"ID": ["a", "b"], "GENE": ["101", ""], **clusters})
     )
     assert list(fetch(series("GSE2", values_of("ab", ["GSM1"]), "GPL2")).var_names) == ["Hs.9001"]
+
+
+def test_a_gene_with_no_cluster_has_a_column_of_its_own(ncbi):
+    for source in (annotated(["101", "108"]), annotated(["GENEA", "HLA-X"])):
+        pooled = fetch(source)
+        assert first_sample(pooled) == {"Hs.9001": 5, "GeneID:108": 6}
+        assert list(pooled.var.loc["GeneID:108"]) == ["HLA-X", "108"]
+        assert first_sample(fetch(pooled, ids="symbol")) == {"GENEA": 5, "HLA-X": 6}
+
+
+def test_names_that_r_changed_are_recognised(ncbi):
+    assert first_sample(fetch(annotated(["HLA.X", "GENEA"]), ids="symbol"))["HLA-X"] == 5
+    ncbi.publish("GPL1", platform_record("GPL1", {"ID": ["1_at", "AFFX-a/b"], "GENE": [101, 104]}))
+    pooled = fetch(annotated(["AFFX.a.b", "X1_at"]), platform="GPL1", ids="entrez")
+    assert first_sample(pooled) == {"104": 5, "101": 6}
+
+
+def test_the_number_after_a_symbol_outranks_it():
+    pooled = fetch(annotated(["GENEB|101", "?|104", "GENEG|999"]), ids="entrez")
+    assert first_sample(pooled) == {"101": 5, "104": 6, "107": 7}
+
+
+def test_an_empty_copy_of_a_gene_does_not_halve_it():
+    adata = annotated(["ENSG00000000101.2", "ENSG00000000101.2_PAR_Y", "ENSG00000000104.1"])
+    adata.X[:, 1:] = 0
+    assert first_sample(fetch(adata, ids="entrez")) == {"101": 5, "104": 0}
+
+
+def test_a_retired_entrez_id_leads_to_its_successor(ncbi):
+    history = "#tax_id\tGeneID\tOld\n9606\t104\t900\n9606\t-\t901\n7227\t107\t902\n"
+    ncbi.files["/gene/DATA/gene_history.gz"] = zipped(history)
+    assert first_sample(fetch(annotated(["101"]))) == {"Hs.9001": 5}
+    assert not ncbi.asked("/gene/DATA/gene_history.gz")
+    for options in ({}, {"offline": True}):
+        pooled = on_platform(ncbi, {"ENTREZ": ["101", "900", "901", "902"]}, **options)
+        assert first_sample(pooled) == {"Hs.9001": 5, "Hs.9004": 6}
+        assert pooled.uns["geome"]["sources"]["address"].str.endswith("gene_history.gz").any()
+
+
+def test_a_server_without_the_history_is_asked_once(ncbi):
+    for _ in range(2):
+        assert not notes(on_platform(ncbi, {"ENTREZ": ["101", "900"]}))
+    assert len(ncbi.asked("/gene/DATA/gene_history.gz")) == 1
+
+
+@pytest.mark.parametrize("some_genes", [[], ["101", "104"]])
+def test_probe_numbers_are_not_kept_as_entrez_ids(some_genes):
+    numbers = [str(number) for number in range(10_000, 7_000_000, 70_001)]
+    with pytest.raises(GeomeError, match="name their platform"):
+        fetch(annotated(some_genes + numbers), ids="entrez")

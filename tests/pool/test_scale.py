@@ -16,7 +16,12 @@ KINDS = {
     "intensities": (2**LOGS, "linear"),
     "background subtracted": (2**LOGS - 150 + 50 * NOISE, "linear"),
     "dim intensities": (2 ** (LOGS - 5), "linear"),
-    "counts, half of them zero": (np.floor(2 ** (1.5 * LOGS - 11)), "linear"),
+    "counts, half of them zero": (np.floor(2 ** (1.5 * LOGS - 11)), "counts"),
+    "rounded intensities": (np.round(2**LOGS + 20), "linear"),
+    "rounded intensities, cut at zero": (np.round(2 ** (LOGS / 2 + 5) - 300).clip(0), "linear"),
+    "logs of many low genes plus one": (np.log2(2 ** (1.5 * LOGS - 11) + 1), "log2"),
+    "logs scaled to 0..1": ((LOGS - LOGS.min()) / np.ptp(LOGS), "log2"),
+    "shares of a total": (2**LOGS / (2**LOGS).sum(axis=1, keepdims=True), "ratio"),
     "ratios": (2**LOG_RATIOS, "ratio"),
     "tight ratios": (2 ** (LOG_RATIOS / 10), "ratio"),
     "ratios with some zeros": (np.where(NOISE > 1.5, 0, 2**LOG_RATIOS), "ratio"),
@@ -53,8 +58,10 @@ def test_a_dataset_names_the_base_of_its_logs():
     assert guess_scale(2**LOGS, "log2 ratio") == "linear"
 
 
-def test_logged_and_unlogged_arrays_in_one_batch_are_told_apart():
-    assert list(sample_scales(np.vstack([LOGS[:7], 2 ** LOGS[7:]]))) == ["log2"] * 7 + ["linear"]
+@pytest.mark.parametrize("genes", [30, 3000])
+def test_logged_and_unlogged_arrays_in_one_batch_are_told_apart(genes):
+    mixed = np.vstack([LOGS[:7], 2 ** LOGS[7:]])[:, :genes]
+    assert list(sample_scales(mixed)) == ["log2"] * 7 + ["linear"]
 
 
 @pytest.mark.parametrize(
