@@ -22,7 +22,11 @@ Label = Annotated[
 ]
 Group = Annotated[
     str | None,
-    typer.Option(metavar="COLUMN|SHEET", help="Patient ids or the like: a group is never split."),
+    typer.Option(
+        metavar="COLUMN|SHEET|auto|none",
+        help="Patient ids or the like: a group is never split. auto finds patients from a column "
+        "or their likeness, and is the default except in sweep.",
+    ),
 ]
 Positive = Annotated[
     str | None,

@@ -169,24 +169,23 @@ class Setting(NamedTuple):
     cost: float
 
 
-def tune(x: Array, codes: Indices, *, kernel: str, start: Setting) -> Setting:
+def tune(
+    x: Array, codes: Indices, *, kernel: str, start: Setting, groups: Indices | None = None
+) -> Setting:
     """Give the setting of best balanced accuracy; of equals, the one nearest to `start`.
 
     One of `start`'s gene counts is chosen, with the rest from the paper's grids. Each fold ranks
-    its own genes and is scored as a fitted model would score it.
+    its own genes and is scored as a fitted model would score it. No fold splits a group.
     """
     sizes = np.bincount(codes)
-    # A class of one sample cannot be both learned and tested, so it stays in training.
-    tested = np.flatnonzero(sizes[codes] > 1)
-    if (sizes > 1).sum() < 2:
+    folds = _tuning_folds(codes, np.arange(len(codes)) if groups is None else groups)
+    if len({code for test in folds for code in codes[test]}) < 2:
         return start
     counts = sorted(set(start.counts))
     noises = NOISE_GRID if uses_noise(kernel) else (start.noise,)
     parameters = parameter_grid(kernel)
     scores = np.zeros((len(counts), len(noises), len(parameters), len(C_GRID)))
-    dealt = tested[np.argsort(codes[tested], kind="stable")]
-    for fold in range(min(_TUNING_FOLDS, len(dealt))):
-        test = dealt[fold::_TUNING_FOLDS]
+    for test in folds:
         calls = _calls(x, codes, test, kernel=kernel, counts=counts, noises=noises)
         scores += (calls == codes[test]) @ (1 / sizes[codes[test]])
     strangeness = sum(
@@ -200,6 +199,18 @@ def tune(x: Array, codes: Indices, *, kernel: str, start: Setting) -> Setting:
     best = np.where(scores > scores.max() - 1e-9, strangeness, np.inf).argmin()
     i, j, k, m = np.unravel_index(best, scores.shape)
     return Setting([counts[i]], noises[j], parameters[k], C_GRID[m])
+
+
+def _tuning_folds(codes: Indices, groups: Indices) -> list[Indices]:
+    """Deal the groups out by class, and give the test rows of the folds that keep every class."""
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    holds = np.zeros((len(first), codes.max() + 1), bool)
+    holds[group, codes] = True
+    # A class's only group cannot be both learned and tested, so it stays in training.
+    tested = np.flatnonzero(~holds[:, holds.sum(axis=0) == 1].any(axis=1))
+    dealt = tested[np.lexsort((first[tested], codes[first[tested]]))]
+    folds = (np.isin(group, dealt[fold::_TUNING_FOLDS]) for fold in range(_TUNING_FOLDS))
+    return [np.flatnonzero(f) for f in folds if f.any() and set(codes[~f]) == set(codes)]
 
 
 def _calls(

@@ -33,8 +33,8 @@ _LINEAR = {
 _VOTING: dict[str, Any] = {"random-forest": baselines.Forest, "top-pairs": baselines.TopPairs}
 METHODS = ("me", "discriminant", *_KERNELS, *_LINEAR, *_VOTING, "study")
 
-#: Gives the adjusted training samples on this many markers, with their classes and batches.
-Samples = Callable[[int], tuple[Array, Indices, Indices]]
+#: Gives the adjusted training samples on this many markers, with their classes, batches and groups.
+Samples = Callable[[int], tuple[Array, Indices, Indices, Indices]]
 
 
 class Scorer(Protocol):
@@ -108,7 +108,7 @@ class Method:
         if self.scorer_type is Blend:
             return self._blend(reference, samples)
         if self.name == "study":
-            _, codes, batches = samples(0)
+            _, codes, batches, _ = samples(0)
             counts = np.zeros((batches.max() + 1, codes.max() + 1))
             np.add.at(counts, (batches, codes), 1)
             return baselines.StudyAlone(reference, counts)
@@ -133,15 +133,17 @@ class Method:
         setting = Setting(KERNEL_GENE_COUNTS, _NOISE, 2.0 if kernel == "polynomial" else 1.0, _COST)
         points, codes = halved(np.empty((0, 0))), np.empty(0, np.intp)
         if self.keeps_samples or self.tune:
-            x, classes = _bounded(
-                *completed(reference, samples, GENE_COUNTS[-1] * reference.rankings)
-            )
+            count = min(GENE_COUNTS[-1] * reference.rankings, len(reference.markers))
+            x, classes, _, groups = samples(count)
+            rows = _bounded(classes)
+            x, classes = reference.completed(x, np.arange(count))[rows], classes[rows]
         if self.keeps_samples:
             points, codes = halved(x), classes
         if self.tune:
             counts = [min(count * reference.rankings, x.shape[1]) for count in setting.counts]
             scaled = dense(x[:, : max(counts)] / reference.spreads[: max(counts)])
-            setting = tune(scaled, classes, kernel=kernel, start=setting._replace(counts=counts))
+            start = setting._replace(counts=counts)
+            setting = tune(scaled, classes, kernel=kernel, start=start, groups=groups[rows])
             setting = setting._replace(counts=[-(-n // reference.rankings) for n in setting.counts])
         share = {"me": KERNEL_SHARE, "discriminant": 0.0}.get(self.name, 1.0)
         numbers = map(float, setting[1:])
@@ -151,14 +153,13 @@ class Method:
 def completed(reference: Reference, samples: Samples, count: int) -> tuple[Array, Indices]:
     """Give the training samples on the first markers with no gap, and their classes."""
     count = min(count, len(reference.markers))
-    x, codes, _ = samples(count)
+    x, codes, *_ = samples(count)
     return reference.completed(x, np.arange(count)), codes
 
 
-def _bounded(x: Array, codes: Indices) -> tuple[Array, Indices]:
+def _bounded(codes: Indices) -> Indices:
     """Draw evenly from each class, where there are more samples than a kernel should take."""
     classes, random = members(codes), np.random.default_rng(0)
     sizes = np.bincount(codes)
     most = max(n for n in range(1, MOST_POINTS) if np.minimum(sizes, n).sum() <= MOST_POINTS)
-    rows = np.sort(np.concatenate([random.permutation(each)[:most] for each in classes]))
-    return x[rows], codes[rows]
+    return np.sort(np.concatenate([random.permutation(each)[:most] for each in classes]))

@@ -53,7 +53,7 @@ class Pooled:
         """Offer the adjusted samples to a method that needs them."""
         training = self.summaries.training
 
-        def on_markers(count: int) -> tuple[Array, Indices, Indices]:
+        def on_markers(count: int) -> tuple[Array, Indices, Indices, Indices]:
             x, rows = self.adjusted(reference.columns[:count])
             codes, batches = (
                 np.searchsorted(self.classes, training.codes[rows]),
@@ -62,9 +62,10 @@ class Pooled:
             # A batch of one is fitted exactly, and an empty sample says nothing.
             sizes = [len(batch.rows) for batch in self.batches]
             useful = (np.repeat(sizes, sizes) > 1) & ~(np.isnan(x).all(axis=1) & (count > 0))
+            groups = training.group_numbers[rows]
             if set(codes[useful]) != set(codes):
-                return x, codes, batches
-            return x[useful], codes[useful], batches[useful]
+                return x, codes, batches, groups
+            return x[useful], codes[useful], batches[useful], groups[useful]
 
         return on_markers
 

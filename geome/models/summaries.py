@@ -1,7 +1,7 @@
 """Training samples, and each batch's summary. Folds share these, and a model is made from them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -76,10 +76,18 @@ class TrainingSet:
     codes: Indices
     batches: Indices
     n_classes: int
+    #: Samples with the same number never face each other across a split. None: all stand alone.
+    groups: Indices | None = None
+
+    @property
+    def group_numbers(self) -> Indices:
+        """Each sample's group."""
+        return np.arange(len(self.codes)) if self.groups is None else self.groups
 
     def take(self, rows: Indices) -> Self:
         """Keep some samples."""
-        return type(self)(self.values[rows], self.codes[rows], self.batches[rows], self.n_classes)
+        parts = self.values[rows], self.codes[rows], self.batches[rows]
+        return type(self)(*parts, self.n_classes, self.group_numbers[rows])
 
 
 @dataclass(frozen=True)
@@ -105,9 +113,7 @@ class Summaries:
     def with_codes(self, codes: Indices, map_: Callable[..., Iterable] = map) -> Self:
         """Summarise the same samples under other labels."""
         old = self.training
-        new = type(self)(
-            TrainingSet(old.values, codes, old.batches, old.n_classes), self.represented
-        )
+        new = type(self)(replace(old, codes=codes), self.represented)
         for summary in list(map_(new._summary, members(old.batches))):
             new._whole[summary.rows.tobytes()] = summary
         return new

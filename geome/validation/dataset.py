@@ -10,8 +10,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike
@@ -21,6 +19,7 @@ from geome.pool.duplicates import find_duplicates
 from geome.pool.labels import AnyLabels, keyed, resolve_labels
 from geome.pool.scale import log2_values
 from geome.progress import log
+from geome.validation.groups import find_groups, linked_groups
 
 MOST_CLASSES = 100
 
@@ -41,12 +40,17 @@ class LabelledData:
     samples: pd.DataFrame
     #: The pooled data's ``var``.
     genes: pd.DataFrame
-    #: Samples with the same number never face each other across a split.
-    groups: NDArray[np.intp]
     #: True for a sample whose tissue may also be on another of its study's platforms.
     unpaired: NDArray[np.bool_]
     #: The pooled data's ``uns["geome"]``.
     provenance: dict[str, Any]
+    #: What was grouped, and why, in sentences.
+    group_notes: tuple[str, ...] = ()
+
+    @property
+    def groups(self) -> NDArray[np.intp]:
+        """Samples with the same number never face each other across a split."""
+        return self.training.group_numbers
 
     @cached_property
     def studies(self) -> NDArray[np.intp]:
@@ -86,9 +90,9 @@ class LabelledData:
             self.classes,
             self.samples.iloc[rows],
             self.genes,
-            self.groups[rows],
             self.unpaired[rows],
             self.provenance,
+            self.group_notes,
         )
 
     def without_values(self) -> Self:
@@ -139,17 +143,15 @@ def labelled_data(
     classes = _classes(labels, adata.obs.get(label) if isinstance(label, str) else label)
     codes = labels.cat.codes.to_numpy(np.intp)
     training = TrainingSet(values, codes, batch_numbers(samples), len(classes))
-    declared = pd.Series(np.nan, samples.index)
-    if group is not None:
-        declared = resolve_labels(adata, keyed(group, adata, "group"), role="group")[labelled]
+    grouping = find_groups(adata, samples.index, training, group, label)
     result = LabelledData(
-        training=training,
+        training=replace(training, groups=grouping.numbers),
         classes=classes,
         samples=samples,
         genes=adata.var,
-        groups=linked_groups(declared, _look_alikes(training, samples.index)),
-        unpaired=unpaired_chips(samples, declared),
+        unpaired=unpaired_chips(samples, grouping.named),
         provenance=dict(adata.uns.get("geome", {})),
+        group_notes=grouping.notes,
     )
     refuse_confounding(result)
     if result.unpaired.any():
@@ -169,25 +171,6 @@ def _classes(labels: pd.Series, given: object) -> pd.Index:
             if examples.notna().all():
                 return pd.Index(examples.tolist())
     return labels.cat.categories
-
-
-def _look_alikes(training: TrainingSet, samples: pd.Index) -> np.ndarray:
-    pairs = find_duplicates(training.values, training.batches)[["first", "second"]].to_numpy(int)
-    if len(pairs):
-        names = (f"{samples[first]} = {samples[second]}" for first, second in pairs)
-        log.info(f"These samples look duplicated, and are never split: {name_some(names)}.")
-    return pairs
-
-
-def linked_groups(declared: pd.Series, look_alikes: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Merge declared groups and pairs of look-alike samples into one number for each sample."""
-    count = len(declared)
-    codes = pd.factorize(declared)[0]
-    members = np.flatnonzero(codes >= 0)
-    # Each declared group is an extra node, joined to its members.
-    edges = np.r_[np.c_[members, count + codes[members]], look_alikes]
-    graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(2 * count, 2 * count))
-    return connected_components(graph, directed=False)[1][:count].astype(np.intp)
 
 
 def unpaired_chips(samples: pd.DataFrame, declared: pd.Series) -> NDArray[np.bool_]:

@@ -182,7 +182,7 @@ def _identity(data: LabelledData, fits: list[Fit]) -> bytes | None:
     # A user's own classifier may have been edited since, so its outcomes are never reused.
     if not all(fit.method.is_named for fit in fits):
         return None
-    digest = hashlib.sha256(data.checksum.encode())
+    digest = hashlib.sha256(data.checksum.encode() + data.groups.tobytes())
     for fit in fits:
         digest.update(repr((fit.method, fit.with_mixed, fit.with_genes)).encode())
         for rows in (fit.codes, *(part for fold in fit.folds for part in (fold.train, fold.test))):

@@ -33,7 +33,7 @@ class EvaluationTables:
         """By sample: ``true``, ``predicted``, probabilities, scores, ``study`` and ``fold``.
 
         Held-out studies add ``mixed_call``, the call with ``mixed``. Each further method adds
-        ``predicted_<method>``.
+        ``predicted_<method>``. If any samples were kept together, ``group`` numbers them alike.
         """
         held_out, classes = self.out_of_fold, self.data.classes
         table = call_table(
@@ -42,6 +42,8 @@ class EvaluationTables:
         table.insert(0, "true", class_names(self._codes, classes))
         table.insert(2, "study", self.data.samples["study"].to_numpy())
         table.insert(3, "fold", held_out.fold_numbers + 1)
+        if self.data.group_notes:
+            table["group"] = pd.factorize(self.data.groups)[0] + 1
         for scores in held_out.mixed_scores[:1]:
             table["mixed_call"] = class_names(best_codes(scores), classes)
         for name, called in zip(self.methods[1:], self._called[1:], strict=True):
@@ -137,6 +139,8 @@ class EvaluationTables:
             "method": self.methods[0],
             "cv": self.plan.scheme,
             "samples": len(called),
+            "groups": len(np.unique(self.data.groups)),
+            "grouping": list(self.data.group_notes),
             "classes": classes,
             "balanced_accuracy": float(first["balanced_accuracy"]),
             "interval": [float(first["low"]), float(first["high"])],

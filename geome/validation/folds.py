@@ -96,7 +96,7 @@ def refuse_untrainable(data: LabelledData, folds: list[Fold], scheme: Scheme) ->
                 if scheme == "study" and not _shares_groups(data, fold)
                 else (
                     f"sample {first.name} with its fold and group",
-                    "check the groups, or use more folds",
+                    "check the groups (the group none splits patients), or use more folds",
                 )
             )
             raise GeomeError(

@@ -63,7 +63,9 @@ def evaluate(
         "study", "loo" or a number of folds. "auto" leaves a study out when there are several;
         otherwise it leaves one sample out, or makes 10 folds above 100 samples.
     group
-        Patient ids or the like, given as ``label`` is. A group is never split.
+        Patient ids or the like, given as ``label`` is. A group lies within one study, and is
+        never split. By default patients are found from a column or from their likeness; "none"
+        turns that off.
     positive
         The one of two classes that sensitivity refers to; by default, the one that is not named
         like a control.

@@ -12,6 +12,7 @@ from geome.pool.labels import AnyLabels
 from geome.report.sweep import SweepReport
 from geome.validation.cluster import Cluster
 from geome.validation.dataset import labelled_data
+from geome.validation.groups import NONE
 from geome.validation.sweep import run_sweep
 from geome.validation.sweep_grid import checked_grid
 from geome.validation.sweep_tables import SweepTables
@@ -51,8 +52,10 @@ def sweep(
 
     Parameters
     ----------
-    adata, label, group, positive, client, workers
+    adata, label, positive, client, workers
         As for `evaluate`.
+    group
+        As for `evaluate`, but the paper leaves out single arrays, so only "auto" finds patients.
     kernels
         Any of "linear", "polynomial", "rbf", "ekm", "saigo" and "me".
     genes
@@ -80,7 +83,7 @@ def sweep(
     """
     cluster = Cluster(client, workers)
     grid = checked_grid(kernels=kernels, genes=genes, noise=noise, costs=C, svd=svd)
-    data = labelled_data(adata, label, group=group, as_given=True)
+    data = labelled_data(adata, label, group=NONE if group is None else group, as_given=True)
     for kernel in grid.kernels:
         check_kernel(kernel, samples=len(data.samples))
     positive_code = data.positive_class(positive)

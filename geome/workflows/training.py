@@ -51,7 +51,7 @@ def train(
         One of the methods of `evaluate`. A kernel chosen by name keeps training values, and a
         scikit-learn classifier cannot be saved.
     group
-        Patient ids or the like, given as ``label`` is. Calibration never splits a group.
+        As for `evaluate`. Calibration and tuning never split a group.
     tune
         Choose a kernel's settings by cross-validation in the training samples.
     client
@@ -124,7 +124,8 @@ def _fitted(data: LabelledData, method: Method, cluster: Cluster) -> Model:
     if not fits:
         raise GeomeError(
             "Holding out any group leaves fewer than two classes, so no probability can be "
-            "calibrated. A group should hold one patient's samples: check the groups."
+            "calibrated. A group should hold one patient's samples: check the groups, or give "
+            "the group none."
         )
     summaries = Summaries.of(data.training, cluster.map_here)
     [outcomes] = run_fits(data, summaries, [fits], cluster, "Calibrating")

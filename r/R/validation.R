@@ -12,6 +12,8 @@
 #' @param cv `"study"`, `"loo"` or a number of folds. By default a study is left out when there are
 #'   several.
 #' @param group Patient ids or the like, given as `label` is. A group is never split.
+#'   `"auto"` finds patients from a column or their likeness, and is the default except in a
+#'   sweep; `"none"` does not.
 #' @param positive The one of two classes that sensitivity refers to.
 #' @param tune `TRUE` chooses a kernel's settings by cross-validation in the training samples.
 #' @param permutations How many times to repeat the run on shuffled labels, for a p-value.

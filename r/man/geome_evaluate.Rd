@@ -33,7 +33,9 @@ or named by sample; or the path of a \verb{sample,label} sheet. Samples with \co
 \item{cv}{\code{"study"}, \code{"loo"} or a number of folds. By default a study is left out when there are
 several.}
 
-\item{group}{Patient ids or the like, given as \code{label} is. A group is never split.}
+\item{group}{Patient ids or the like, given as \code{label} is. A group is never split.
+\code{"auto"} finds patients from a column or their likeness, and is the default except in a
+sweep; \code{"none"} does not.}
 
 \item{positive}{The one of two classes that sensitivity refers to.}
 

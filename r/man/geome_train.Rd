@@ -22,7 +22,9 @@ or named by sample; or the path of a \verb{sample,label} sheet. Samples with \co
 
 \item{method}{One of \code{"me"} (the default), \code{"mama"}, another kernel or a baseline.}
 
-\item{group}{Patient ids or the like, given as \code{label} is. A group is never split.}
+\item{group}{Patient ids or the like, given as \code{label} is. A group is never split.
+\code{"auto"} finds patients from a column or their likeness, and is the default except in a
+sweep; \code{"none"} does not.}
 
 \item{tune}{\code{TRUE} chooses a kernel's settings by cross-validation in the training samples.}
 

@@ -14,6 +14,7 @@ from geome.validation.folds import (
     make_folds,
     shuffle_within_studies,
 )
+from geome.validation.groups import linked_groups
 
 NO_PAIRS = np.empty((0, 2), int)
 
@@ -22,12 +23,13 @@ def design(codes, studies="a", platforms="p", declared=np.nan, pairs=NO_PAIRS, c
     codes = np.asarray(codes)
     samples = pd.DataFrame({"study": studies, "platform": platforms}, index=range(len(codes)))
     declared = pd.Series(declared, samples.index)
+    groups = linked_groups(declared, pairs)
+    batches, count = batch_numbers(samples), codes.max() + 1
     return LabelledData(
-        TrainingSet(np.empty((len(codes), 0)), codes, batch_numbers(samples), codes.max() + 1),
+        TrainingSet(np.empty((len(codes), 0)), codes, batches, count, groups),
         pd.Index(classes or range(codes.max() + 1)),
         samples,
         pd.DataFrame(),
-        dataset.linked_groups(declared, pairs),
         dataset.unpaired_chips(samples, declared),
         {},
     )
@@ -83,7 +85,7 @@ def test_declared_groups_let_a_studys_platforms_train_each_other():
 
 
 def test_duplicates_chain_with_declared_groups():
-    groups = dataset.linked_groups(pd.Series(["x", "x", None, None, "y"]), np.array([[1, 2]]))
+    groups = linked_groups(pd.Series(["x", "x", None, None, "y"]), np.array([[1, 2]]))
     assert groups[0] == groups[1] == groups[2]
     assert len(set(groups)) == 3
 
