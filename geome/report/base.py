@@ -228,9 +228,7 @@ class Report(ABC):
         groups = len(np.unique(self.data.groups))
         if groups == len(self.data.groups):
             return ""
-        return (
-            f"Related or duplicated samples were never split, leaving {groups:,} independent units."
-        )
+        return sentences(*self.data.group_notes, f"That leaves {groups:,} independent units.")
 
     def subsample_in_words(self) -> str:
         """Say, if a picture leaves samples out, how many it shows."""

@@ -261,7 +261,7 @@ class EvaluationReport(Report):
     def _caveats(self, show: Callable[[float], str]) -> list[str]:
         """Say what a reader must know before quoting the figure. ``show`` writes an accuracy."""
         metrics, table = self.metrics, self.data.class_table()
-        caveats = []
+        caveats = list(self.data.group_notes)
         if self._cv != "study":
             caveats.append(
                 "Each test sample came from a study that training had seen: expect less on a new "

@@ -15,7 +15,7 @@ from geome.validation.evaluate import Plan, cross_validate
 from geome.validation.evaluation_tables import EvaluationTables
 from geome.validation.folds import choose_scheme
 from geome.workflows.preparing import checked_methods, run_record
-from geome.workflows.results import SavedResult
+from geome.workflows.results import EVALUATION_TABLES, SavedResult
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,7 +26,7 @@ MOST_PERMUTATIONS = 10_000
 class Evaluation(EvaluationTables, SavedResult):
     """The result of `evaluate`. Printing it gives the summary that the command prints."""
 
-    _saved_tables = ("predictions", "genes")
+    _saved_tables = EVALUATION_TABLES
     _report_type = EvaluationReport
 
 

@@ -1,5 +1,6 @@
 """What the results of evaluate and sweep share: showing themselves, and saving."""
 
+import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -7,6 +8,11 @@ from typing import Any, ClassVar
 from geome.errors import GeomeError, name_some
 from geome.files import PathLike, check_writable, whole_files, write_csv, write_json
 from geome.report.base import Report
+
+EVALUATION_TABLES = ("predictions", "genes")
+SWEEP_TABLES = ("table", "best", "windows", "apart", "genes")
+#: The field of ``metrics.json`` that shows which kind of result a folder holds.
+_TABLES_BY_FIELD = {"balanced_accuracy": EVALUATION_TABLES, "corrected_accuracy": SWEEP_TABLES}
 
 
 class SavedResult:
@@ -31,9 +37,8 @@ class SavedResult:
     def check_folder(cls, folder: PathLike) -> Path:
         """Refuse a folder that cannot be written, or whose files are not earlier results."""
         target = check_writable(folder, folder=True)
-        names = [*(f"{name}.csv" for name in cls._saved_tables), "report.html"]
-        taken = [name for name in names if (target / name).exists()]
-        if taken and not (target / "metrics.json").exists():
+        others = _file_names(cls._saved_tables) - _earlier_results(target)
+        if taken := sorted(name for name in others if (target / name).exists()):
             raise GeomeError(
                 f"Cannot write {target}: that would replace your {name_some(taken)}. "
                 "Give another folder."
@@ -43,17 +48,33 @@ class SavedResult:
     def save(self: Any, folder: PathLike, *, report: bool = True) -> Path:
         """Write the tables as CSV, ``metrics.json`` and, unless told not to, ``report.html``."""
         target = self.check_folder(folder)
+        stale = _earlier_results(target) - _file_names(self._saved_tables) | {"report.html"}
         with whole_files(target) as draft:
             for name in self._saved_tables:
                 table = getattr(self, name)
                 write_csv(table, draft / f"{name}.csv", index=table.index.name is not None)
             write_json(self.metrics, draft / "metrics.json")
-        # The tables are safe before the page is drawn, and never stand beside an older page.
-        page = target / "report.html"
-        if page.is_file():
-            page.unlink()
+        # The tables are safe before the page is drawn, and never stand beside older results.
+        for name in stale:
+            if (target / name).is_file():
+                (target / name).unlink()
         if report:
             from geome.report.html import write_page
 
-            write_page(self._report, page)
+            write_page(self._report, target / "report.html")
         return target
+
+
+def _file_names(tables: tuple[str, ...]) -> set[str]:
+    return {"metrics.json", "report.html", *(f"{name}.csv" for name in tables)}
+
+
+def _earlier_results(folder: Path) -> set[str]:
+    """Name the files that geome wrote in a folder. Any other is the user's."""
+    try:
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+    except (OSError, ValueError):
+        return set()
+    fields = metrics if isinstance(metrics, dict) and "format_version" in metrics else {}
+    kinds = (tables for field, tables in _TABLES_BY_FIELD.items() if field in fields)
+    return next(map(_file_names, kinds), set())

@@ -17,7 +17,7 @@ from geome.validation.sweep import run_sweep
 from geome.validation.sweep_grid import checked_grid
 from geome.validation.sweep_tables import SweepTables
 from geome.workflows.preparing import run_record
-from geome.workflows.results import SavedResult
+from geome.workflows.results import SWEEP_TABLES, SavedResult
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Sweep(SweepTables, SavedResult):
     """The result of `sweep`. Printing it gives the summary that the command prints."""
 
-    _saved_tables = ("table", "best", "windows", "apart", "genes")
+    _saved_tables = SWEEP_TABLES
     _report_type = SweepReport
 
 

@@ -10,7 +10,7 @@ from geome.validation.dataset import labelled_data
 from geome.validation.groups import names_patients
 
 
-def biopsies(patient, label, *, own=0.4, genes=600, **columns):
+def biopsies(patient, label, /, *, own=0.4, genes=600, **columns):
     """Give samples that share their patient's deviations, and have nothing to do with `label`."""
     random, patient = np.random.default_rng(0), np.asarray(patient)
     values = random.normal(8, 1.5, genes) + random.normal(0, 0.5, (len(patient), genes))
