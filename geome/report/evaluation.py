@@ -41,8 +41,6 @@ from geome.report.text import (
 )
 from geome.validation.folds import scheme_name
 
-#: With fewer studies than this, their spread says little about the next one.
-_FEW_STUDIES = 5
 _MAMA_GENES_NAMED = 8
 
 
@@ -238,11 +236,8 @@ class EvaluationReport(Report):
             words.append(f"Each study scored {low}.")
         else:
             words.append(f"Single studies scored {low} to {high}.")
-        if self._cv == "study" and len(studies) < _FEW_STUDIES:
-            words.append(
-                f"With only {len(studies)} studies to go on, the next may fall outside the "
-                "interval."
-            )
+        if self._cv == "study":
+            words.append("The interval is for the mean over further studies, not for each one.")
         return sentences(*words)
 
     def _verdict(self) -> str:
@@ -304,11 +299,11 @@ class EvaluationReport(Report):
                 "batch that held every class was also corrected by its own mean, shrunk toward no "
                 "correction."
             )
-        units = "samples and studies" if self._cv == "study" else "samples"
+        cause = "the spread between studies" if self._cv == "study" else "the overlap of folds"
         steps += [
             self.groups_in_words(),
-            "Balanced accuracy is the mean of the classes' sensitivities; its 95% interval comes "
-            f"from a Bayesian bootstrap over {units}.",
+            "Balanced accuracy is the mean of the classes' sensitivities; its 95% interval is "
+            f"Wilson's, widened for {cause}.",
         ]
         if test := self.metrics["permutation_test"]:
             steps.append(

@@ -15,7 +15,6 @@ from geome.errors import GeomeError, name_some
 from geome.files import PathLike
 from geome.io.h5ad import as_pooled, text_column
 from geome.models.summaries import TrainingSet, batch_numbers
-from geome.pool.duplicates import find_duplicates
 from geome.pool.labels import AnyLabels, keyed, resolve_labels
 from geome.pool.scale import log2_values
 from geome.progress import log

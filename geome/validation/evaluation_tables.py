@@ -12,6 +12,7 @@ from geome.models.calls import best_codes, call_table, class_names
 from geome.validation import metrics as measure
 from geome.validation.dataset import LabelledData, independent_units
 from geome.validation.evaluate import OutOfFold, Plan
+from geome.validation.intervals import Intervals
 
 RESULTS_FORMAT_VERSION = 1
 
@@ -64,12 +65,12 @@ class EvaluationTables:
         """
         rows: list[list[float]] = []
         for (scores, *_), correct in zip(self.out_of_fold.scored, self._correct, strict=True):
-            paired = self._resampling.difference(correct, self._correct[0])
+            paired = self._intervals.difference(correct, self._correct[0])
             accuracy = measure.balanced_accuracy(self._codes, correct)
             rows.append(
                 [
                     accuracy,
-                    *self._resampling.interval(correct),
+                    *self._intervals.accuracy(correct),
                     measure.stratified_auc(self._codes, scores, self.strata),
                     *([accuracy - rows[0][0], *paired] if rows else [np.nan] * 3),
                 ]
@@ -195,9 +196,9 @@ class EvaluationTables:
         return self.out_of_fold.fold_numbers if by_fold else self.data.studies
 
     @cached_property
-    def _resampling(self) -> measure.Resampling:
-        held_out_studies = [self.data.studies] if self.plan.scheme == "study" else []
-        return measure.Resampling(self._codes, [independent_units(self.data), *held_out_studies])
+    def _intervals(self) -> Intervals:
+        studies = self.data.studies if self.plan.scheme == "study" else None
+        return Intervals(self._codes, independent_units(self.data), studies)
 
 
 def plain_rows(table: pd.DataFrame) -> dict[str, dict[str, Any]]:

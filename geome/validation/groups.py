@@ -19,8 +19,8 @@ from geome.io.axes import plain_name
 from geome.methods.arrays import Indices
 from geome.methods.likeness import alike_sets
 from geome.models.summaries import TrainingSet, members
+from geome.pool.duplicates import find_duplicates
 from geome.pool.labels import AnyLabels, as_classes, find_column, keyed, resolve_labels
-from geome.pool.quality import find_duplicates
 from geome.progress import log
 
 AUTO, NONE = "auto", "none"

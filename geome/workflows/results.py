@@ -9,8 +9,8 @@ from geome.errors import GeomeError, name_some
 from geome.files import PathLike, check_writable, whole_files, write_csv, write_json
 from geome.report.base import Report
 
-EVALUATION_TABLES = ("predictions", "genes")
-SWEEP_TABLES = ("table", "best", "windows", "apart", "genes")
+EVALUATION_TABLES: tuple[str, ...] = ("predictions", "genes")
+SWEEP_TABLES: tuple[str, ...] = ("table", "best", "windows", "apart", "genes")
 #: The field of ``metrics.json`` that shows which kind of result a folder holds.
 _TABLES_BY_FIELD = {"balanced_accuracy": EVALUATION_TABLES, "corrected_accuracy": SWEEP_TABLES}
 

@@ -38,52 +38,6 @@ def test_study_alone():
     assert metrics.study_alone_accuracy(pd.DataFrame([[9, 3], [3, 1]])) == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize(("sizes", "truth"), [((20, 8), 0.8), ((10,) * 6, 0.7), ((12, 12), 0.95)])
-def test_intervals_cover_the_truth_without_being_loose(sizes, truth):
-    random = np.random.default_rng(1)
-    codes = np.repeat(np.arange(len(sizes)), sizes)
-    resampling = metrics.Resampling(codes, [np.arange(len(codes))])
-    low, high = np.array(
-        [resampling.interval(random.random(len(codes)) < truth) for _ in range(200)]
-    ).T
-    assert np.mean((low <= truth) & (truth <= high)) > 0.9
-    assert np.mean(high - low) < 0.35
-
-
-def test_a_perfect_small_study_is_still_uncertain():
-    low, high = metrics.Resampling(np.arange(10) % 2, [np.arange(10)]).interval(np.ones(10, bool))
-    assert 0.6 < low < 0.85
-    assert high == 1
-
-
-def test_repeated_arrays_do_not_narrow_an_interval_and_discordant_studies_widen_it():
-    codes, correct = np.arange(80) % 2, np.arange(80) >= 20
-
-    def width(copies, *levels):
-        rows = np.repeat(np.arange(80), copies)
-        return np.ptp(metrics.Resampling(codes[rows], [rows, *levels]).interval(correct[rows]))
-
-    assert width(4) == pytest.approx(width(1), rel=0.05)
-    assert width(1, np.arange(80) // 20) > 2 * width(1)
-
-
-def test_intervals_cover_the_mean_of_a_few_large_studies_that_vary():
-    random = np.random.default_rng(0)
-    studies, codes = np.repeat(np.arange(4), 100), np.arange(400) % 2
-    resampling = metrics.Resampling(codes, [np.arange(400), studies])
-    rates = random.uniform(0.6, 1, (300, 4))
-    low, high = np.array([resampling.interval(random.random(400) < r[studies]) for r in rates]).T
-    assert np.mean((low <= 0.8) & (high >= 0.8)) > 0.87
-
-
-def test_pairing_detects_a_small_steady_lead():
-    codes = np.arange(200) % 2
-    better, worse = np.arange(200) >= 60, np.arange(200) >= 72
-    resampling = metrics.Resampling(codes, [np.arange(200)])
-    assert resampling.interval(better)[0] < resampling.interval(worse)[1]
-    assert resampling.difference(better, worse)[0] > 0
-
-
 def test_the_best_of_many_coin_tosses_is_corrected_to_chance():
     correct = np.random.default_rng(0).random((20_000, 60)) < 0.5
     estimate, low, high = corrected_accuracy(correct, np.arange(60), 0.5)
