@@ -74,7 +74,7 @@ class Intervals:
         squares = np.bincount(self._cells, self._residuals(leads)) ** 2
         sampling = (squares.sum() + 2 * self._sampling**2) / one_call
         variance = one_call * self._variance(leads, sampling, one_call, _USUAL_SPREAD_OF_LEAD)
-        reach = _Z * np.sqrt(variance * self._dependence(self._weights @ reference))
+        reach = _Z * np.sqrt(variance * self._dependence(float(self._weights @ reference)))
         lead = self._weights @ leads
         return float(max(lead - reach, -1)), float(min(lead + reach, 1))
 

@@ -185,7 +185,7 @@ def test_genes_are_found_by_symbol_in_any_case_and_probes_are_averaged(model, ne
 
 def test_groups_that_leave_nothing_to_calibrate_on_are_refused(pooled):
     with pytest.raises(GeomeError, match="check the groups"):
-        geome.train(pooled, "label", group="label")
+        geome.train(pooled[pooled.obs["study"] == "simulated-1"], "label", group="label")
 
 
 def test_changing_the_data_after_training_changes_no_call(pooled, new):
