@@ -24,7 +24,7 @@ MOST_PLATFORMS = 16
 #: The best genes of each class, on which factors and missing values are judged.
 LEADING_GENES = 1600
 #: A new study shows about this share of the difference between the classes.
-CARRY_OVER = 0.5
+CARRY_OVER = 0.7
 
 # Markers are stored in half precision, and this bounds the file whatever the classes.
 _MOST_MARKER_VALUES = 700_000
