@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from geome.methods.arrays import Array, Indices
+from geome.methods.arrays import Array, Indices, unit
 
 _COLDEST, _HOTTEST = 1e-2, 1e3
 #: The temperature at which all classes are as good as equally likely.
@@ -18,9 +18,19 @@ class Decline(IntEnum):
 
     NOT = 0
     FEW_GENES = 1
+    NOISE = 2
+    OTHER_TISSUE = 3
 
 
-_REASONS = np.array([None, "too few of the model's genes"], dtype=object)
+_REASONS = np.array(
+    [
+        None,
+        "too few of the model's genes",
+        "like noise or a scrambled array",
+        "unlike the training tissue",
+    ],
+    dtype=object,
+)
 
 
 class Scored(NamedTuple):
@@ -32,6 +42,15 @@ class Scored(NamedTuple):
     share_measured: Array
     #: Each sample's `Decline`.
     declines: Indices
+    #: From 0 to 1: lower for a sample that is less like the training samples.
+    trust: Array
+
+    def chances(self, temperature: float) -> Array:
+        """Give each class's probability: nearer to even, the stranger the sample."""
+        possible, trust = ~np.isnan(self.scores), self.trust[:, None]
+        even = possible / unit(possible.sum(axis=1, keepdims=True))
+        # A trace of trust keeps a forced call's own class the likeliest.
+        return even + np.maximum(trust, 1e-6) * (probabilities(self.scores, temperature) - even)
 
 
 def best_codes(scores: Array) -> Indices:

@@ -10,7 +10,8 @@ from geome.models.calls import Decline, Scored
 from geome.models.catalog import Method, Samples, Scorer
 from geome.models.effects import Effects, fit_effects
 from geome.models.reference import Reference, adjusted_training
-from geome.models.summaries import BatchSummary, Summaries
+from geome.models.strangeness import judge
+from geome.models.summaries import BatchSummary, Summaries, represent
 
 #: A sample cannot be called if it measures less than both of these.
 FEWEST_GENES = 1000
@@ -121,17 +122,22 @@ class Classifier:
         measured = np.count_nonzero(~np.isnan(values)[:, reference.genes], axis=1)
         share = measured / max(1, len(reference.genes))
         enough = (measured >= FEWEST_GENES) | (share >= SMALLEST_SHARE)
-        declines = np.where(enough, Decline.NOT, Decline.FEW_GENES)
+        declines, trust = np.where(enough, Decline.NOT, Decline.FEW_GENES), np.ones(len(values))
         usable = np.flatnonzero(measured if force else enough)
         scores = np.full((len(values), self.n_classes), np.nan)
         step = len(values) if mixed or known is not None else _SAMPLES_AT_ONCE
         for start in range(0, len(usable), step):
             rows = usable[start : start + step]
-            adjusted = reference.adjust(
-                values[rows].take(reference.genes, axis=1),
-                batches[rows],
-                mixed=mixed,
-                known=None if known is None else known[rows],
-            )
-            scores[np.ix_(rows, self.classes)] = self.scorer.scores(adjusted)
-        return Scored(scores, share, declines)
+            logs = values[rows].take(reference.genes, axis=1)
+            represented = represent(logs)
+            trust[rows], strange = judge(reference, logs, represented)
+            declines[rows] = np.where(enough[rows], strange, declines[rows])
+            # A declined sample must not shift its cohort either.
+            kept = np.arange(len(rows)) if force else np.flatnonzero(strange == Decline.NOT)
+            if len(rows := rows[kept]):
+                told = None if known is None else known[rows]
+                adjusted = reference.adjust(
+                    represented[kept], batches[rows], mixed=mixed, known=told
+                )
+                scores[np.ix_(rows, self.classes)] = self.scorer.scores(adjusted)
+        return Scored(scores, share, declines, trust)

@@ -13,7 +13,7 @@ from geome.errors import GeomeError, name_some
 from geome.files import PathLike
 from geome.io.h5ad import UNNAMED_STUDY
 from geome.methods.arrays import Indices
-from geome.models.calls import Scored, call_table, probabilities
+from geome.models.calls import Scored, call_table
 from geome.models.catalog import Method
 from geome.models.classifier import Classifier
 from geome.models.matching import ModelGenes
@@ -141,7 +141,7 @@ class Model:
         """
         new = self.fetch(adata)
         scored = self._score(new, mixed=mixed, known=known, force=force)
-        chances = probabilities(scored.scores, self.temperature)
+        chances = scored.chances(self.temperature)
         return call_table(scored, chances, classes=self.classes, samples=new.obs_names)
 
     def save(self, path: PathLike) -> Path:

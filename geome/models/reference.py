@@ -16,7 +16,6 @@ from geome.models.summaries import (
     Summaries,
     leading_axes,
     members,
-    represent,
 )
 
 MOST_FACTORS = 8
@@ -63,6 +62,8 @@ class Reference:
     genes: Indices
     mean: Floats
     sds: Floats
+    #: The mean without the batches of ratios, which say nothing of the tissue. NaN if none is left.
+    profile: Floats
     #: The ways in which the training batches' midpoints differ from `mean`.
     platforms: Floats
     #: Places in `genes`, best first. The arrays below have a column for each.
@@ -83,7 +84,7 @@ class Reference:
     ) -> Self:
         """Pool the batches. Unless `bounded`, every gene is a marker."""
         scale = _usual_scale(batches)
-        midpoints = _midpoints(batches, classes, effects)
+        midpoints, of_ratios = _midpoints(batches, classes, effects)
         measured = ~np.isnan(midpoints)
         genes = np.flatnonzero(measured.any(axis=0))
         midpoints, measured = midpoints[:, genes], measured[:, genes]
@@ -97,6 +98,7 @@ class Reference:
             genes=genes,
             mean=mean.astype(np.float32),
             sds=halved(np.sqrt(effects.variances[genes])),
+            profile=halved(_mean(midpoints[~of_ratios])),
             platforms=halved(leading_axes(offsets, MOST_PLATFORMS).T @ offsets),
             markers=np.searchsorted(genes, columns),
             effects=halved(effects.means[:, columns]),
@@ -140,20 +142,25 @@ class Reference:
         return points.reshape(-1, len(used)), np.arange(classes).repeat(len(moves))
 
     def adjust(
-        self, values: Array, batches: Indices, *, mixed: bool = False, known: Indices | None = None
+        self,
+        represented: Array,
+        batches: Indices,
+        *,
+        mixed: bool = False,
+        known: Indices | None = None,
     ) -> Adjusted:
-        """Take the platform out of samples x `genes`, each sample by itself.
+        """Take the platform out of represented samples x `genes`, each sample by itself.
 
         With `mixed` or `known` (class codes, -1 if unknown) the samples are one cohort, and what
         they share beyond that is taken out too.
         """
-        residuals = self._beyond_platforms(represent(values))
+        residuals = self._beyond_platforms(represented)
         if mixed or known is not None:
             residuals -= self._cohort_offsets(residuals, mixed, known)
         missing = np.isnan(residuals)
         seen = np.square(residuals, where=~missing, out=np.zeros_like(residuals)).sum(axis=1)
-        prior = _PRIOR_GENES * self._usual_squares.mean()
-        noise = np.sqrt((seen + prior) / (~missing @ self._usual_squares + prior))
+        prior = _PRIOR_GENES * self.usual_squares.mean()
+        noise = np.sqrt((seen + prior) / (~missing @ self.usual_squares + prior))
         return Adjusted(residuals[:, self.markers] / noise[:, None], noise, batches)
 
     def completed(self, values: Array, wanted: Indices) -> Array:
@@ -172,13 +179,14 @@ class Reference:
         return result
 
     @cached_property
-    def _usual_squares(self) -> Array:
+    def usual_squares(self) -> Array:
+        """Each gene's mean square about the midpoint, with the classes in equal numbers."""
         squares = self.sds.astype(float) ** 2
         squares[self.markers] += np.mean(self.effects.astype(float) ** 2, axis=0)
         return squares
 
     @cached_property
-    def _terms(self) -> Array:
+    def platform_terms(self) -> Array:
         """What a platform may add to a sample: a level, a gain, a training platform, a curve."""
         mean, sds = self.mean - self.mean.mean(dtype=float), self.sds.astype(float)
         terms = np.vstack([np.ones_like(mean), mean, self.platforms, mean**2, sds, sds * mean])
@@ -187,7 +195,7 @@ class Reference:
     def _beyond_platforms(self, represented: Array) -> Array:
         residuals = (represented - self.mean) / self.scale
         for rows, measured in by_pattern(residuals):
-            terms = self._terms[: len(measured) // _GENES_A_TERM].take(measured, axis=1)
+            terms = self.platform_terms[: len(measured) // _GENES_A_TERM].take(measured, axis=1)
             if len(terms):
                 cells = np.ix_(rows, measured)
                 inverse = np.linalg.pinv(terms @ terms.T, rcond=1e-9, hermitian=True)
@@ -281,8 +289,13 @@ def _usual_scale(batches: Sequence[BatchSummary]) -> float:
     return float(np.median([batch.scale for batch in batches if batch.scale] or [1.0]))
 
 
-def _midpoints(batches: Sequence[BatchSummary], classes: Indices, effects: Effects) -> Array:
-    """Give the point midway between the classes in each batch. Small batches share one."""
+def _midpoints(
+    batches: Sequence[BatchSummary], classes: Indices, effects: Effects
+) -> tuple[Array, np.ndarray]:
+    """Give each batch's point midway between the classes, and whether it is one of ratios.
+
+    Small batches share one.
+    """
     usual, midpoints, sizes = _usual_scale(batches), [], []
     for batch in batches:
         counts = batch.counts[classes]
@@ -295,13 +308,15 @@ def _midpoints(batches: Sequence[BatchSummary], classes: Indices, effects: Effec
         midpoints.append(batch.mean - (batch.scale or usual) * effects.reliability * tilt)
     rows, counted = np.array(midpoints), np.array(sizes)
     small = counted.max(axis=1) < SMALLEST_GROUP
+    ratios = np.array([batch.is_ratios for batch in batches])
     if not small.any():
-        return rows
+        return rows, ratios
     total = counted[small].sum(axis=0)
     merged = np.nansum(rows[small] * counted[small], axis=0) / np.where(total > 0, total, np.nan)
     if total.max() < SMALLEST_GROUP and not small.all():
-        return rows[~small]
-    return np.vstack([rows[~small], blurred(merged, total, effects.variances * usual**2)])
+        return rows[~small], ratios[~small]
+    merged = blurred(merged, total, effects.variances * usual**2)
+    return np.vstack([rows[~small], merged]), np.r_[ratios[~small], ratios[small].any()]
 
 
 def _factors(batches: Sequence[BatchSummary], columns: Indices, spreads: Array) -> Array:

@@ -19,6 +19,9 @@ FEWEST_TO_CENTRE = 10
 #: A mean of fewer samples says too much about each of them to be stored.
 SMALLEST_GROUP = 5
 
+#: Log ratios have an SD across genes below this, where intensities and counts seldom do.
+RATIO_SD = 1.3
+
 _MOST_FACTORS = 12
 #: An outlier's deviations are cut to this multiple of the usual length, so that no factor shows it.
 _LONGEST_DEVIATION = 2.0
@@ -53,6 +56,7 @@ class BatchSummary(NamedTuple):
     """All that a model takes from one batch. Deviations are in units of `scale`."""
 
     rows: Indices
+    is_ratios: bool
     #: The batch's median SD within classes; 0 if nothing in it varies.
     scale: float
     #: Each gene's mean; NaN where the batch does not measure it.
@@ -130,12 +134,12 @@ class Summaries:
         return [self._whole.get(part.tobytes()) or self._summary(part) for part in parts]
 
     def _summary(self, rows: Indices) -> BatchSummary:
-        training = self.training
-        return summarise(self.represented[rows], training.codes[rows], training.n_classes, rows)
+        return summarise(self.training, self.represented[rows], rows)
 
 
-def summarise(values: Floats, codes: Indices, n_classes: int, rows: Indices) -> BatchSummary:
-    """Summarise one batch of represented samples."""
+def summarise(training: TrainingSet, values: Floats, rows: Indices) -> BatchSummary:
+    """Summarise the rows of one batch, given their represented values."""
+    codes, n_classes = training.codes[rows], training.n_classes
     counts, means, by_class = (
         np.pad(part, ((0, n_classes - len(part)), (0, 0))) for part in class_moments(values, codes)
     )
@@ -152,6 +156,7 @@ def summarise(values: Floats, codes: Indices, n_classes: int, rows: Indices) -> 
     factors, loadings = _factors(deviations, squares / unit(freedom))
     return BatchSummary(
         rows=rows,
+        is_ratios=_are_ratios(training.values[rows[:: len(rows) // 3 + 1]]),
         scale=scale,
         mean=np.where(sizes > 0, mean, np.nan).astype(np.float32),
         counts=counts.astype(np.float32),
@@ -161,6 +166,11 @@ def summarise(values: Floats, codes: Indices, n_classes: int, rows: Indices) -> 
         factors=factors,
         loadings=loadings,
     )
+
+
+def _are_ratios(logs: Array) -> bool:
+    measured = logs[~np.isnan(logs)]
+    return bool(len(measured) and abs(measured.mean()) < measured.std() < RATIO_SD)
 
 
 def _factors(deviations: Floats, variances: Array) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geome.methods.arrays import Array, Indices
-from geome.models.calls import UNINFORMED, Scored, best_codes, fit_temperature, probabilities
+from geome.models.calls import UNINFORMED, Scored, best_codes, fit_temperature
 from geome.models.catalog import Method
 from geome.models.classifier import Classifier, Pooled
 from geome.models.summaries import Summaries, members
@@ -84,7 +84,7 @@ def cross_validate(data: LabelledData, plan: Plan, cluster: Cluster) -> OutOfFol
     )
     tested, calibrating = done[: len(outer)], done[len(outer) :]
     chances = [
-        probabilities(outcome["scores"], calibrated_temperature(data, fits, outcomes))
+        _scored(outcome).chances(calibrated_temperature(data, fits, outcomes))
         for outcome, fits, outcomes in zip(tested[0], inner, calibrating, strict=False)
     ]
     order = np.argsort(_tested_rows(folds))
@@ -145,8 +145,8 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
     learned = np.unique(training.codes[fold.train])
     if len(learned) == 1:  # Shuffled labels can leave one class, which is the only possible call.
         row = np.where(np.arange(training.n_classes) == learned, 0, np.nan)
-        zeros = np.zeros(len(fold.test), np.intp)
-        return Scored(np.tile(row, (len(zeros), 1)), np.ones(len(zeros)), zeros)._asdict()
+        ones = np.ones(len(fold.test))
+        return Scored(np.outer(ones, row), ones, np.zeros(len(ones), np.intp), ones)._asdict()
     pooled = Pooled.of(summaries, fold.train)
     classifier = Classifier.fit(fit.method, pooled)
     values, batches = training.values[fold.test], training.batches[fold.test]
@@ -161,6 +161,10 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
         outcome["genes"] = classifier.genes
         outcome["stability"] = pooled.effects.stability()[classifier.genes]
     return outcome
+
+
+def _scored(outcome: Outcome) -> Scored:
+    return Scored._make(outcome[name] for name in Scored._fields)
 
 
 def _tested_rows(folds: Sequence[Fold]) -> Indices:

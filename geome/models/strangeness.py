@@ -1,0 +1,118 @@
+"""Telling a sample that is none of the classes: noise, a scrambled array or another tissue."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from geome.methods.arrays import Array, Indices, unit
+from geome.methods.gene_statistics import standardize_samples
+from geome.models.calls import Decline
+from geome.models.reference import Reference, by_pattern
+from geome.models.summaries import RATIO_SD
+
+#: On fewer genes, another platform and another tissue look alike.
+FEWEST_TO_JUDGE = 200
+#: A sample is noise if the model's patterns explain no more of it than this many SDs above chance.
+CHANCE = 4.5
+#: The log odds of another tissue are linear in `_signs`, and a sample is declined above 0. These
+#: were fitted to the collections of the benchmarks, to decline 1% of their own samples.
+INTERCEPT, WEIGHTS = -19.68, np.array([18.9, 3.4, 10.1, 2.0, 1.3, 2.1])
+#: A sample's probabilities are halfway to even at these log odds.
+HALF_TRUSTED = -1.0
+#: Ratios have no profile to check, so their calls get this trust and no more.
+UNCHECKED = 0.8
+
+_LEAST_PROFILE_SHARE = 0.2
+
+
+class Judgement(NamedTuple):
+    """How far each sample is like the training samples."""
+
+    #: From 0 to 1: the weight of the classifier's probabilities, against even ones.
+    trust: Array
+    declines: Indices
+
+
+def judge(reference: Reference, values: Array, represented: Array) -> Judgement:
+    """Judge samples x the reference's genes, each by itself and with no label."""
+    trust, declines = np.ones(len(values)), np.zeros(len(values), np.intp)
+    # A represented sample has a variance of 1, and the rest of that is the profile's.
+    if np.mean((reference.scale * reference.sds.astype(float)) ** 2) > 1 - _LEAST_PROFILE_SHARE:
+        return Judgement(trust, declines)
+    has_profile = ~np.isnan(reference.profile[reference.markers])
+    on_markers = represented[:, reference.markers]
+    for rows, used in by_pattern(on_markers):
+        if len(used) < FEWEST_TO_JUDGE:
+            continue
+        noise = rows[_above_chance(reference, on_markers[np.ix_(rows, used)], used) < CHANCE]
+        if len(used := used[has_profile[used]]) >= FEWEST_TO_JUDGE:
+            correlations, signs = _signs(reference, on_markers[np.ix_(rows, used)], used)
+            odds, sds = INTERCEPT + WEIGHTS @ signs, np.nanstd(values[rows], axis=1)
+            # Ratios are flat and unrelated to the profile. The flatter, the surer.
+            ratios = (sds < RATIO_SD) & (correlations < np.where(sds < 0.5, 0.3, 0.2))
+            trust[rows] = np.where(ratios, UNCHECKED, expit(HALF_TRUSTED - odds))
+            declines[rows[~ratios & (odds > 0)]] = Decline.OTHER_TISSUE
+        trust[noise], declines[noise] = 0, Decline.NOISE
+    return Judgement(trust, declines)
+
+
+def _patterns(reference: Reference, used: Indices) -> Array:
+    """Give all that explains a training sample: platforms, then class effects, then factors."""
+    biology = np.r_[reference.effects, reference.factors].take(used, axis=1).astype(float)
+    platforms = reference.platform_terms[:-2].take(reference.markers[used], axis=1)
+    return np.r_[platforms, biology * reference.scale]
+
+
+def _above_chance(reference: Reference, x: Array, used: Indices) -> Array:
+    """Give the SDs by which the patterns explain more of each sample than they would of noise."""
+    patterns = _patterns(reference, used)
+    explained = 1 - _squares(_regress(x, patterns)[1]) / unit(x.var(axis=1))
+    return (explained * len(used) - len(patterns) + 2) / np.sqrt(2 * len(patterns) - 4)
+
+
+def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]:
+    """Give each sample's correlation with the profile, and six signs of another tissue.
+
+    A platform moves all genes alike. A tissue moves most those that vary within tissues too.
+    """
+    genes, patterns = reference.markers[used], _patterns(reference, used)
+    amounts, rest = _regress(x, patterns)
+    levels = standardize_samples(x)
+    [profile] = standardize_samples(reference.profile[None, genes].astype(float))
+    trust = reference.trust[:, used].mean(axis=0, dtype=float)
+    variation = np.sqrt(reference.usual_squares[genes]) * trust
+    order = np.argsort(-variation, kind="stable")
+    trusted = trust >= np.median(trust)
+    top, quiet = order[: max(60, len(used) // 20)], order[len(used) // 3 :]
+    quiet = quiet[trusted[quiet]] if trusted[quiet].sum() > 30 else quiet
+    expressed = ndtr(profile)
+    short = np.maximum(expressed - ndtr(levels) - 0.25, 0)
+    weights = variation**3 * expressed**3
+    factors = amounts[:, len(patterns) - len(reference.factors) :]
+    signs = [
+        # Genes that the tissue expresses are off.
+        short @ weights / unit(weights.sum()),
+        # Genes that it does not express are on.
+        np.quantile(rest[:, trusted], 0.995, axis=1),
+        # The most variable genes fit no pattern, and they fit worse than the quiet ones do.
+        _squares(_regress(x[:, top], patterns[:, top])[1]) / unit(x[:, top].var(axis=1)),
+        np.log(
+            (_squares(rest[:, order[: len(used) // 4]]) + 1e-9) / (_squares(rest[:, quiet]) + 1e-9)
+        ),
+        # It lies far out along the factors.
+        np.log((factors**2).sum(axis=1) / max(1, factors.shape[1]) + 0.1),
+        # A few genes hold most of the misfit.
+        np.log(_squares(rest**2) / unit(_squares(rest) ** 2) + 1e-9),
+    ]
+    return levels @ profile / len(used), np.array(signs)
+
+
+def _regress(x: Array, terms: Array) -> tuple[Array, Array]:
+    """Give the amount of each term in each row, and what is left."""
+    amounts = x @ terms.T @ np.linalg.pinv(terms @ terms.T, rcond=1e-9, hermitian=True)
+    return amounts, x - amounts @ terms
+
+
+def _squares(x: Array) -> Array:
+    return np.einsum("ij,ij->i", x, x) / x.shape[1]
