@@ -112,11 +112,12 @@ class Classifier:
         mixed: bool = False,
         known: Indices | None = None,
         force: bool = False,
+        judged: bool = True,
     ) -> Scored:
         """Score log2 samples, given in the training columns: each alone, or as one cohort.
 
         `batches` numbers the training batch that each belongs to, or is -1. `known` has the class
-        codes of some samples, and -1 for the others.
+        codes of some samples, and -1 for the others. Unless `judged`, none is taken for strange.
         """
         reference = self.scorer.reference
         measured = np.count_nonzero(~np.isnan(values)[:, reference.genes], axis=1)
@@ -130,10 +131,11 @@ class Classifier:
             rows = usable[start : start + step]
             logs = values[rows].take(reference.genes, axis=1)
             represented = represent(logs)
-            trust[rows], strange = judge(reference, logs, represented)
-            declines[rows] = np.where(enough[rows], strange, declines[rows])
+            if judged:
+                trust[rows], strange = judge(reference, logs, represented)
+                declines[rows] = np.where(enough[rows], strange, declines[rows])
             # A declined sample must not shift its cohort either.
-            kept = np.arange(len(rows)) if force else np.flatnonzero(strange == Decline.NOT)
+            kept = np.arange(len(rows)) if force else np.flatnonzero(declines[rows] == Decline.NOT)
             if len(rows := rows[kept]):
                 told = None if known is None else known[rows]
                 adjusted = reference.adjust(

@@ -17,13 +17,14 @@ FEWEST_TO_JUDGE = 200
 CHANCE = 4.5
 #: The log odds of another tissue are linear in `_signs`, and a sample is declined above 0. These
 #: were fitted to the collections of the benchmarks, to decline 1% of their own samples.
-INTERCEPT, WEIGHTS = -19.68, np.array([18.9, 3.4, 10.1, 2.0, 1.3, 2.1])
+INTERCEPT, WEIGHTS = -17.2, np.array([20.8, 2.5, 9.45, 1.9, 1.35, 1.6, 2.5])
 #: A sample's probabilities are halfway to even at these log odds.
 HALF_TRUSTED = -1.0
 #: Ratios have no profile to check, so their calls get this trust and no more.
 UNCHECKED = 0.8
 
 _LEAST_PROFILE_SHARE = 0.2
+_CLASS_MARKERS = 200
 
 
 class Judgement(NamedTuple):
@@ -72,7 +73,7 @@ def _above_chance(reference: Reference, x: Array, used: Indices) -> Array:
 
 
 def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]:
-    """Give each sample's correlation with the profile, and six signs of another tissue.
+    """Give each sample's correlation with the profile, and seven signs of another tissue.
 
     A platform moves all genes alike. A tissue moves most those that vary within tissues too.
     """
@@ -86,24 +87,34 @@ def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]
     trusted = trust >= np.median(trust)
     top, quiet = order[: max(60, len(used) // 20)], order[len(used) // 3 :]
     quiet = quiet[trusted[quiet]] if trusted[quiet].sum() > 30 else quiet
-    expressed = ndtr(profile)
-    short = np.maximum(expressed - ndtr(levels) - 0.25, 0)
-    weights = variation**3 * expressed**3
+    effects = patterns[-len(reference.factors) - len(reference.effects) :][: len(reference.effects)]
+    beyond_platforms = _regress(x, patterns[: -len(reference.factors) - len(effects)])[1]
+    # The more classes there are, the less their midpoint is like any of them.
+    nearest = (beyond_platforms @ effects.T - (effects**2).sum(axis=1) / 2).argmax(axis=1)
+    expressed = ndtr(
+        profile + (1 - 2 / len(effects)) * effects / unit(reference.profile[genes].std(dtype=float))
+    )
+    weights = (variation * expressed) ** 3
+    weights /= unit(weights.sum(axis=1, keepdims=True))
+    short = np.maximum(expressed[nearest] - ndtr(levels) - 0.25, 0)
+    sizes = np.abs(effects[:, :_CLASS_MARKERS]).max(axis=0)
+    fall = -beyond_platforms[:, :_CLASS_MARKERS] @ sizes / unit(sizes.sum())
+    quiet_misfit = _squares(rest[:, quiet]) + 1e-9
     factors = amounts[:, len(patterns) - len(reference.factors) :]
     signs = [
         # Genes that the tissue expresses are off.
-        short @ weights / unit(weights.sum()),
+        np.einsum("ij,ij->i", short, weights[nearest]),
         # Genes that it does not express are on.
         np.quantile(rest[:, trusted], 0.995, axis=1),
         # The most variable genes fit no pattern, and they fit worse than the quiet ones do.
         _squares(_regress(x[:, top], patterns[:, top])[1]) / unit(x[:, top].var(axis=1)),
-        np.log(
-            (_squares(rest[:, order[: len(used) // 4]]) + 1e-9) / (_squares(rest[:, quiet]) + 1e-9)
-        ),
+        np.log(_squares(rest[:, order[: len(used) // 4]]) / quiet_misfit + 1e-9),
         # It lies far out along the factors.
         np.log((factors**2).sum(axis=1) / max(1, factors.shape[1]) + 0.1),
         # A few genes hold most of the misfit.
         np.log(_squares(rest**2) / unit(_squares(rest) ** 2) + 1e-9),
+        # Every class's markers are low at once, by over half of what the platform moves a gene.
+        np.clip(6 * fall / np.sqrt(quiet_misfit) - 3, 0, 1),
     ]
     return levels @ profile / len(used), np.array(signs)
 

@@ -62,6 +62,8 @@ class Fit:
     folds: tuple[Fold, ...]
     #: Replaces the classes, in a permutation test.
     codes: Indices | None = None
+    #: Whether strange samples are declined. Calibration has no use for that.
+    judged: bool = True
     with_mixed: bool = False
     with_genes: bool = False
 
@@ -106,7 +108,7 @@ def cross_validate(data: LabelledData, plan: Plan, cluster: Cluster) -> OutOfFol
 def calibration_fits(data: LabelledData, method: Method, rows: Indices) -> list[Fit]:
     """Plan the fits that calibrate a model trained on ``rows``. They see no other sample."""
     return [
-        Fit(method, (Fold(fold.number, rows[fold.train], rows[fold.test]),))
+        Fit(method, (Fold(fold.number, rows[fold.train], rows[fold.test]),), judged=False)
         for fold in calibration_folds(data.without_values().take(rows))
     ]
 
@@ -150,7 +152,7 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
     pooled = Pooled.of(summaries, fold.train)
     classifier = Classifier.fit(fit.method, pooled)
     values, batches = training.values[fold.test], training.batches[fold.test]
-    outcome = classifier.score(values, batches)._asdict()
+    outcome = classifier.score(values, batches, judged=fit.judged)._asdict()
     if fit.with_mixed:
         scores = outcome["mixed_scores"] = outcome["scores"].copy()
         for rows in members(batches):
@@ -188,7 +190,7 @@ def _identity(data: LabelledData, fits: list[Fit]) -> bytes | None:
         return None
     digest = hashlib.sha256(data.checksum.encode() + data.groups.tobytes())
     for fit in fits:
-        digest.update(repr((fit.method, fit.with_mixed, fit.with_genes)).encode())
+        digest.update(repr((fit.method, fit.judged, fit.with_mixed, fit.with_genes)).encode())
         for rows in (fit.codes, *(part for fold in fit.folds for part in (fold.train, fold.test))):
             digest.update(b"|" if rows is None else b"|%d|" % len(rows) + rows.tobytes())
     return digest.digest()
