@@ -10,13 +10,14 @@ from geome.models.calls import Decline, Scored
 from geome.models.catalog import Method, Samples, Scorer
 from geome.models.effects import Effects, fit_effects
 from geome.models.reference import Reference, adjusted_training
-from geome.models.strangeness import judge
+from geome.models.strangeness import fit_allowance, judge
 from geome.models.summaries import BatchSummary, Summaries, represent
 
 #: A sample cannot be called if it measures less than both of these.
 FEWEST_GENES = 1000
 SMALLEST_SHARE = 0.1
 _SAMPLES_AT_ONCE = 200
+_SAMPLES_FOR_ALLOWANCE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +80,23 @@ class Classifier:
     #: The codes of those classes, out of `n_classes`.
     classes: Indices
     n_classes: int
+    #: See `fit_allowance`. None if no sample is to be judged strange.
+    allowance: float | None
 
     @classmethod
-    def fit(cls, method: Method, pooled: Pooled) -> Self:
+    def fit(cls, method: Method, pooled: Pooled, *, judges: bool = True) -> Self:
         """Fit a method to samples of two classes or more."""
-        reference = pooled.reference(method)
-        scorer = method.fit(reference, pooled.samples(reference))
-        return cls(scorer, pooled.classes, pooled.summaries.training.n_classes)
+        reference, training = pooled.reference(method), pooled.summaries.training
+        scorer, allowance = method.fit(reference, pooled.samples(reference)), None
+        if judges:
+            rows = np.concatenate(
+                [batch.rows for batch in pooled.batches if not batch.is_ratios] or [[]]
+            )
+            some = rows[:: len(rows) // _SAMPLES_FOR_ALLOWANCE + 1].astype(np.intp)
+            logs = training.values[some].take(reference.genes, axis=1)
+            represented = pooled.summaries.represented[some].take(reference.genes, axis=1)
+            allowance = fit_allowance(reference, logs, represented.astype(float))
+        return cls(scorer, pooled.classes, training.n_classes, allowance)
 
     @property
     def genes(self) -> Indices:
@@ -112,12 +123,11 @@ class Classifier:
         mixed: bool = False,
         known: Indices | None = None,
         force: bool = False,
-        judged: bool = True,
     ) -> Scored:
         """Score log2 samples, given in the training columns: each alone, or as one cohort.
 
         `batches` numbers the training batch that each belongs to, or is -1. `known` has the class
-        codes of some samples, and -1 for the others. Unless `judged`, none is taken for strange.
+        codes of some samples, and -1 for the others.
         """
         reference = self.scorer.reference
         measured = np.count_nonzero(~np.isnan(values)[:, reference.genes], axis=1)
@@ -131,8 +141,8 @@ class Classifier:
             rows = usable[start : start + step]
             logs = values[rows].take(reference.genes, axis=1)
             represented = represent(logs)
-            if judged:
-                trust[rows], strange = judge(reference, logs, represented)
+            if self.allowance is not None:
+                trust[rows], strange = judge(reference, logs, represented, self.allowance)
                 declines[rows] = np.where(enough[rows], strange, declines[rows])
             # A declined sample must not shift its cohort either.
             kept = np.arange(len(rows)) if force else np.flatnonzero(declines[rows] == Decline.NOT)

@@ -63,6 +63,7 @@ def write_model(model: Model, path: PathLike) -> Path:
         "genes": model.genes.index.tolist(),
         "symbols": model.genes["symbol"].tolist(),
         "temperature": model.temperature,
+        "allowance": model.classifier.allowance,
         "settings": {name: part for name, part in parts.items() if name not in arrays},
         "batch_names": model.batch_names,
         "provenance": model.provenance,
@@ -141,7 +142,7 @@ def _format_2(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     classes, genes = pd.Index(header["classes"]), _genes(header)
     return Model(
         method=method,
-        classifier=Classifier(scorer, np.arange(len(classes)), len(classes)),
+        classifier=Classifier(scorer, np.arange(len(classes)), len(classes), header["allowance"]),
         classes=classes,
         class_sizes=header["class_sizes"],
         genes=genes,

@@ -25,6 +25,8 @@ UNCHECKED = 0.8
 
 _LEAST_PROFILE_SHARE = 0.2
 _CLASS_MARKERS = 200
+#: New samples look this much stranger than those that the model learned from.
+_MARGIN = 2.0
 
 
 class Judgement(NamedTuple):
@@ -35,27 +37,48 @@ class Judgement(NamedTuple):
     declines: Indices
 
 
-def judge(reference: Reference, values: Array, represented: Array) -> Judgement:
+def judge(reference: Reference, values: Array, represented: Array, allowance: float) -> Judgement:
     """Judge samples x the reference's genes, each by itself and with no label."""
-    trust, declines = np.ones(len(values)), np.zeros(len(values), np.intp)
+    above_chance, odds, are_ratios = _evidence(reference, values, represented)
+    odds -= allowance
+    noise = above_chance < CHANCE
+    declines = np.select([noise, odds > 0], [Decline.NOISE, Decline.OTHER_TISSUE], Decline.NOT)
+    return Judgement(
+        np.select([noise, are_ratios], [0, UNCHECKED], expit(HALF_TRUSTED - odds)), declines
+    )
+
+
+def fit_allowance(reference: Reference, values: Array, represented: Array) -> float:
+    """Give what to take off the log odds, where training samples themselves look strange.
+
+    That happens with many tumour types, or with values that flicker about a floor.
+    """
+    odds = _evidence(reference, values, represented)[1]
+    odds = odds[np.isfinite(odds)]
+    return max(0.0, float(np.quantile(odds, 0.9)) + _MARGIN) if len(odds) else 0.0
+
+
+def _evidence(
+    reference: Reference, values: Array, represented: Array
+) -> tuple[Array, Array, np.ndarray]:
+    """Give the SDs above chance, the log odds of another tissue, and whether it is ratios."""
+    above_chance, odds = np.full(len(values), np.inf), np.full(len(values), -np.inf)
+    are_ratios = np.zeros(len(values), bool)
     # A represented sample has a variance of 1, and the rest of that is the profile's.
     if np.mean((reference.scale * reference.sds.astype(float)) ** 2) > 1 - _LEAST_PROFILE_SHARE:
-        return Judgement(trust, declines)
+        return above_chance, odds, are_ratios
     has_profile = ~np.isnan(reference.profile[reference.markers])
-    on_markers = represented[:, reference.markers]
+    on_markers = represented.take(reference.markers, axis=1)
     for rows, used in by_pattern(on_markers):
-        if len(used) < FEWEST_TO_JUDGE:
-            continue
-        noise = rows[_above_chance(reference, on_markers[np.ix_(rows, used)], used) < CHANCE]
+        if len(used) >= FEWEST_TO_JUDGE:
+            above_chance[rows] = _above_chance(reference, on_markers[rows].take(used, axis=1), used)
         if len(used := used[has_profile[used]]) >= FEWEST_TO_JUDGE:
-            correlations, signs = _signs(reference, on_markers[np.ix_(rows, used)], used)
-            odds, sds = INTERCEPT + WEIGHTS @ signs, np.nanstd(values[rows], axis=1)
+            correlations, signs = _signs(reference, on_markers[rows].take(used, axis=1), used)
+            sds = np.nanstd(values[rows], axis=1)
             # Ratios are flat and unrelated to the profile. The flatter, the surer.
-            ratios = (sds < RATIO_SD) & (correlations < np.where(sds < 0.5, 0.3, 0.2))
-            trust[rows] = np.where(ratios, UNCHECKED, expit(HALF_TRUSTED - odds))
-            declines[rows[~ratios & (odds > 0)]] = Decline.OTHER_TISSUE
-        trust[noise], declines[noise] = 0, Decline.NOISE
-    return Judgement(trust, declines)
+            are_ratios[rows] = (sds < RATIO_SD) & (correlations < np.where(sds < 0.5, 0.3, 0.2))
+            odds[rows] = np.where(are_ratios[rows], -np.inf, INTERCEPT + WEIGHTS @ signs)
+    return above_chance, odds, are_ratios
 
 
 def _patterns(reference: Reference, used: Indices) -> Array:

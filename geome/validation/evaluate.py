@@ -150,9 +150,9 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
         ones = np.ones(len(fold.test))
         return Scored(np.outer(ones, row), ones, np.zeros(len(ones), np.intp), ones)._asdict()
     pooled = Pooled.of(summaries, fold.train)
-    classifier = Classifier.fit(fit.method, pooled)
+    classifier = Classifier.fit(fit.method, pooled, judges=fit.judged)
     values, batches = training.values[fold.test], training.batches[fold.test]
-    outcome = classifier.score(values, batches, judged=fit.judged)._asdict()
+    outcome = classifier.score(values, batches)._asdict()
     if fit.with_mixed:
         scores = outcome["mixed_scores"] = outcome["scores"].copy()
         for rows in members(batches):
