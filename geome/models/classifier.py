@@ -89,10 +89,8 @@ class Classifier:
         reference, training = pooled.reference(method), pooled.summaries.training
         scorer, allowance = method.fit(reference, pooled.samples(reference)), None
         if judges:
-            rows = np.concatenate(
-                [batch.rows for batch in pooled.batches if not batch.is_ratios] or [[]]
-            )
-            some = rows[:: len(rows) // _SAMPLES_FOR_ALLOWANCE + 1].astype(np.intp)
+            rows = [row for batch in pooled.batches if not batch.is_ratios for row in batch.rows]
+            some = np.array(rows[:: len(rows) // _SAMPLES_FOR_ALLOWANCE + 1], np.intp)
             logs = training.values[some].take(reference.genes, axis=1)
             represented = pooled.summaries.represented[some].take(reference.genes, axis=1)
             allowance = fit_allowance(reference, logs, represented.astype(float))

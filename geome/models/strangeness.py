@@ -25,7 +25,8 @@ UNCHECKED = 0.8
 
 _LEAST_PROFILE_SHARE = 0.2
 _CLASS_MARKERS = 200
-#: New samples look this much stranger than those that the model learned from.
+#: New samples look this much stranger than those that the model learned from, and more so
+#: with more classes, each of which was learned from fewer.
 _MARGIN = 2.0
 
 
@@ -55,7 +56,8 @@ def fit_allowance(reference: Reference, values: Array, represented: Array) -> fl
     """
     odds = _evidence(reference, values, represented)[1]
     odds = odds[np.isfinite(odds)]
-    return max(0.0, float(np.quantile(odds, 0.9)) + _MARGIN) if len(odds) else 0.0
+    margin = _MARGIN * np.log2(len(reference.effects))
+    return max(0.0, float(np.quantile(odds, 0.9) + margin)) if len(odds) else 0.0
 
 
 def _evidence(
