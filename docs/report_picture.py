@@ -12,7 +12,7 @@ from pathlib import Path
 
 from PIL import Image
 
-WIDTH, HEIGHT, SHARPNESS = 1100, 1312, 1.5
+WIDTH, HEIGHT, SHARPNESS = 1100, 1338, 1.5
 
 chromium = shutil.which("chromium") or sys.exit("Put chromium on PATH.")
 with tempfile.TemporaryDirectory() as folder:

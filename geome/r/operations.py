@@ -211,7 +211,8 @@ def _fit(data: list[Any], label: Any, method: Any, settings: Any) -> dict[str, A
     label = as_factor(adata, conversion.by_sample(adata, label, "label"))
     labels, levels = resolve_labels(adata, label), Levels.of(label)
     known, classes = labels.notna().to_numpy(), labels.cat.categories
-    estimator.fit(np.asarray(adata.X)[known], labels[known].to_numpy(str))
+    values = np.asarray(adata.X)
+    estimator.fit(values if known.all() else values[known], labels[known].to_numpy(str))
     if adata.obs["study"].nunique() > 1:
         log.warning("This fit does not adjust for the studies that the data has. geome_train does.")
     used = getattr(estimator, "signatures_", pd.DataFrame({"gene": estimator.selected_genes_}))
