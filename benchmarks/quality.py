@@ -1,7 +1,8 @@
-"""Copies found and false alarms raised, on real studies: python benchmarks/quality.py [SEED]."""
+"""Copies and bad samples found, and false alarms: python benchmarks/quality.py [SEED]."""
 
 import gzip
 import io
+import logging
 import sys
 from collections import Counter
 
@@ -11,7 +12,10 @@ from common import COLLECTIONS, REAL_DATA, collection, core_seconds, local_mirro
 
 import geome
 from geome.pool.duplicates import find_duplicates
+from geome.pool.quality import sample_quality
 
+#: The limits for copies were set on these, and on GSE781 and GSE55235.
+DEVELOPED_ON = ("bladder", "glioma_grade", "kidney_tumour")
 SIZES = (10, 20, 40)
 #: The share of the second study's samples that are copies; at least one is.
 OVERLAPS = {"whole": 1, "half": 0.5, "one sample": 0}
@@ -23,12 +27,12 @@ def studies_of(pooled):
 
 
 def probe_tables():
-    """Give each series on GPL96 that the mirror holds, as samples x probes named by their gene."""
+    """Give two series on GPL96, as samples x probes named by their gene."""
     with gzip.open(REAL_DATA / "geo/mirror/geo/query/GPL96.txt.gz", "rt") as file:
         table = io.StringIO(file.read().partition("!platform_table_begin\n")[2])
     genes = pd.read_csv(table, sep="\t", index_col="ID", usecols=["ID", "Gene Symbol"]).dropna()
     with local_mirror():
-        for name in ("GSE781", "GSE55235", "GSE55457"):
+        for name in ("GSE781", "GSE55457"):
             series = geome.fetch(name, ids="native")
             values = series[series.obs["platform"] == "GPL96", genes.index].to_df()
             yield values.set_axis(genes["Gene Symbol"], axis=1)
@@ -92,7 +96,7 @@ def overlapping(samples, rng):
 def copies(studies, probes, rng):
     trials = [(values, values, change) for values in studies for change in CHANGES]
     for table in probes:
-        trials += [(brightest_probe(table), table, change) for change in PROBE_CHANGES] * 5
+        trials += [(brightest_probe(table), table, change) for change in PROBE_CHANGES] * 10
     totals = {}
     for original, source, change in trials:
         for overlap, first, second in overlapping(original.index, rng):
@@ -123,14 +127,76 @@ def pairs_in(name, pooled, rng):
     )
 
 
+def quality_of(pooled, values=None, stated=""):
+    values = pooled.X if values is None else values
+    return sample_quality(values, pooled.obs, pooled.var, pd.Series(stated, pooled.obs_names))
+
+
+def scrambled(row, rng, share=1):
+    chosen = np.flatnonzero(np.isfinite(row) & (rng.random(len(row)) < share))
+    row[chosen] = rng.permutation(row[chosen])
+
+
+def third_scrambled(row, rng):
+    scrambled(row, rng, 1 / 3)
+
+
+def noisy(row, rng):
+    """Add noise with half the spread of the array's values."""
+    row += rng.normal(0, np.nanstd(row) / 2, len(row))
+
+
+def bad_arrays(pools, rng):
+    """Count the alarms in the collections as they are, and then spoil two arrays of each study."""
+    tables = pd.concat(map(quality_of, pools.values()))
+    print(f"Named among {len(tables)} samples:", tables["problem"].value_counts().to_dict())
+    print("Batches with a sex read:", tables.groupby("study")["y_genes"].count().gt(0).sum())
+    for spoil in (scrambled, third_scrambled, noisy):
+        counts = Counter()
+        for pooled in pools.values():
+            rows = pooled.obs.reset_index().groupby("study").sample(2, random_state=rng).index
+            values = pooled.X.copy()
+            for row in rows:
+                spoil(values[row], rng)
+            counts.update(quality_of(pooled, values)["array"].iloc[rows])
+        print(spoil.__name__, dict(counts))
+
+
+def wrong_sexes(pools):
+    """Count the alarms where the tissue gives the sex."""
+    known = {"prostate": "male", "ovarian_histotype": "female", "breast_tumour": "female"}
+    tables = pd.concat(quality_of(pools[name], stated=sex) for name, sex in known.items())
+    print(f"Sex contradicted: {tables['problem'].str.contains('stated').sum()} of {len(tables)}")
+
+
+def wrong_labels(pools, rng):
+    """Count the labels contradicted as they are, and then with one changed in each study."""
+    counts = Counter()
+    for name, pooled in pools.items():
+        labels = pooled.obs["label"].copy()
+        named = geome.evaluate(pooled, labels)._report.contradicted()
+        changed = pooled.obs.groupby("study").sample(1, random_state=rng).index
+        for sample in changed:
+            labels[sample] = rng.choice(sorted(set(labels) - {labels[sample]}))
+        found = geome.evaluate(pooled, labels)._report.contradicted().index.isin(changed).sum()
+        print(f"{name}: {len(named)} of {len(labels)} named; {found} of {len(changed)} changed")
+        counts.update(samples=len(labels), named=len(named), changed=len(changed), found=int(found))
+    print("Labels:", dict(counts))
+
+
 CHANGES = (quantiles, gene_scores, other_log, other_summary)
 PROBE_CHANGES = (random_probe, mean_probe)
 
 if __name__ == "__main__":
     rng = np.random.default_rng(int(sys.argv[1]) if sys.argv[1:] else 2027)
+    logging.getLogger("geome").setLevel("WARNING")
     pools = {name: collection(name) for name in COLLECTIONS}
     for name, pooled in pools.items():
         pairs_in(name, pooled, rng)
+    bad_arrays(pools, rng)
+    wrong_sexes(pools)
+    wrong_labels(pools, rng)
     probes = list(probe_tables())
     real_copy(probes[0], rng)
-    copies([study for pooled in pools.values() for study in studies_of(pooled)], probes, rng)
+    unseen = [pooled for name, pooled in pools.items() if name not in DEVELOPED_ON]
+    copies([study for pooled in unseen for study in studies_of(pooled)], probes[1:], rng)

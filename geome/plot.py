@@ -1,5 +1,6 @@
 """The report's figures, for the results of `geome.evaluate` and `geome.sweep`.
 
+`outliers` and `sex` also take the result of `geome.describe`.
 Each takes the result and an optional ``ax``, and returns the matplotlib axes that it drew on.
 A figure that does not apply to the result raises `geome.GeomeError`, which says why.
 """
@@ -15,8 +16,10 @@ from geome.report.figures import (
     kernel_pca,
     mama_profile,
     miscalled,
+    outliers,
     pca,
     roc,
+    sex,
     signature,
     study_by_class,
 )
@@ -32,8 +35,10 @@ __all__ = [
     "kernel_pca",
     "mama_profile",
     "miscalled",
+    "outliers",
     "pca",
     "roc",
+    "sex",
     "signature",
     "study_by_class",
 ]

@@ -19,23 +19,19 @@ from geome.errors import name_some
 from geome.io.batch import take_samples
 from geome.pool.chips import Place
 from geome.pool.concat import ARRAYS
+from geome.pool.neighbours import FEWEST_GENES, Matrix, mean_of, nearest_samples, size_of
 from geome.pool.provenance import Note
 from geome.pool.scale import midranks
-
-Matrix = NDArray[np.float32]
 
 _GSM = re.compile(r"GSM\d+")
 #: Copies that are all but equal show on fewer genes than those that were processed anew.
 _GENES, _GENES_RANKED = 1500, 500
-#: Fewer shared genes than this can agree by chance, so then only equal values count.
-_FEWEST_GENES = 50
 #: Twins are compared with their third nearest, so that three copies do not hide each other.
 _NEIGHBOUR = 3
 #: A batch's mean says too little about the batch with fewer samples than this.
 _FEWEST_SAMPLES = 8
 #: Correlations of quirks: unrelated tumours reach the first now and then, and not the second.
 _LIKELY, _SURE = 0.2, 0.45
-_ROWS_AT_ONCE = 1000
 #: Damping the patterns of more samples than this at once would leave too little of each.
 _MOST_DAMPED = 120
 
@@ -117,7 +113,7 @@ def find_duplicates(values: NDArray[np.floating[Any]], batches: ArrayLike) -> pd
     codes = pd.factorize(np.asarray(batches), use_na_sentinel=False)[0]
     members = [np.flatnonzero(codes == code) for code in np.unique(codes)]
     pairs = _equal_rows(values)
-    if len(values) > 2 and values.shape[1] >= _FEWEST_GENES:
+    if len(values) > 2 and values.shape[1] >= FEWEST_GENES:
         scores = _gene_scores(values, members)
         # Ranks are untouched by scaling, quantile normalisation or another base of the log.
         ranks = _ranks(_sketch(values, scores, _GENES_RANKED))
@@ -155,7 +151,7 @@ def _gene_scores(values: NDArray[np.floating[Any]], members: list[NDArray[np.int
         some = values[rows[:: len(rows) // 24 + 1]].astype(np.float32)
         measured = 2 * np.isfinite(some).sum(axis=0) >= len(some)
         some = some[:, measured]
-        spreads = _mean(np.abs(some - _mean(some, axis=0)), axis=0)[0]
+        spreads = mean_of(np.abs(some - mean_of(some, axis=0)), axis=0)[0]
         score[measured] = 1 + midranks(spreads) / max(len(spreads), 1)
     return scores
 
@@ -165,12 +161,6 @@ def _sketch(values: NDArray[np.floating[Any]], scores: Matrix, count: int) -> Ma
     best = np.argsort(-np.nansum(scores, axis=0), kind="stable")
     own = [best[np.isfinite(score[best])][: _GENES // 5] for score in scores]
     return values.take(np.unique(np.concatenate([best[:count], *own])), axis=1).astype(np.float32)
-
-
-def _mean(values: NDArray[np.floating[Any]], axis: int | None) -> NDArray[np.floating[Any]]:
-    present = np.isfinite(values)
-    total = values.sum(axis=axis, where=present, keepdims=True)
-    return total / np.maximum(present.sum(axis=axis, keepdims=True), 1).astype(values.dtype)
 
 
 def _ranks(values: NDArray[np.floating[Any]]) -> Matrix:
@@ -186,11 +176,11 @@ def _ranks(values: NDArray[np.floating[Any]]) -> Matrix:
 
 def _offsets(values: Matrix) -> Matrix:
     """Give each sample's offsets from the mean of its batch, with a mean square of 1."""
-    offsets = values - _mean(values, axis=0)
-    offsets -= _mean(offsets, axis=1)
+    offsets = values - mean_of(values, axis=0)
+    offsets -= mean_of(offsets, axis=1)
     # No gene may outweigh the rest, and no flat gene's noise may be blown up.
-    offsets /= _size(offsets, axis=0) + _size(offsets, axis=None) / 2
-    return offsets / _size(offsets, axis=None)
+    offsets /= size_of(offsets, axis=0) + size_of(offsets, axis=None) / 2
+    return offsets / size_of(offsets, axis=None)
 
 
 def _pairs_across(
@@ -210,7 +200,7 @@ def _pairs_across(
         likeness = quirks[mine] @ quirks[later].T
         likeness /= lengths[mine][:, batch_of[later]] * lengths[later, batch]
         genes = shared[batch, batch_of[later]]
-        is_near = (genes >= _FEWEST_GENES) & (likeness.max(axis=0) > _beyond_chance(_LIKELY, genes))
+        is_near = (genes >= FEWEST_GENES) & (likeness.max(axis=0) > _beyond_chance(_LIKELY, genes))
         for other in np.unique(batch_of[later][is_near]):
             theirs = spans[other]
             block = likeness[:, theirs.start - mine.stop : theirs.stop - mine.stop]
@@ -248,9 +238,9 @@ def _quirks(offsets: Matrix) -> tuple[Matrix, NDArray[np.bool_]]:
     """
     quirks, loners = [], []
     for part in np.array_split(offsets, -(-len(offsets) // _MOST_DAMPED)):
-        filled = np.nan_to_num(part - _mean(part, axis=0))
+        filled = np.nan_to_num(part - mean_of(part, axis=0))
         # A few genes that are far out, as from a trace of another tissue, recur in any study.
-        filled = np.clip(filled / _size(filled, axis=0), -2, 2)
+        filled = np.clip(filled / size_of(filled, axis=0), -2, 2)
         filled -= filled.mean(axis=0)
         gram = (filled @ filled.T).astype(float)
         ridge = (0.2 * gram.trace() / len(part) + 1e-6) * np.eye(len(part))
@@ -267,15 +257,11 @@ def _is_loner(gram: NDArray[np.float64]) -> NDArray[np.bool_]:
     return nearest > 1.8 * np.median(nearest)
 
 
-def _size(values: NDArray[np.floating[Any]], axis: int | None) -> NDArray[np.floating[Any]]:
-    return np.maximum(np.sqrt(_mean(values**2, axis)), 1e-12)
-
-
 def _close_pairs(
     profiles: Matrix, members: list[NDArray[np.intp]], *, ratio: float, least_correlation: float
 ) -> set[tuple[int, int]]:
     """Find pairs whose mean squared difference is under `ratio` of the usual one near both."""
-    nearest, distances, correlations, shared = _neighbours(profiles)
+    nearest, distances, correlations, shared = nearest_samples(profiles, _NEIGHBOUR)
     usual = distances[:, -1].copy()
     few = np.full(len(profiles), len(profiles) < 12)
     for rows in members:
@@ -290,38 +276,6 @@ def _close_pairs(
     limit = ratio * around * np.exp(-4 / np.sqrt(genes)) - 2 / genes**2
     close = np.isfinite(limit) & (distances < limit) & (correlations > least_correlation)
     return {(min(i, j), max(i, j)) for i, j in zip(close.nonzero()[0], nearest[close], strict=True)}
-
-
-def _neighbours(profiles: Matrix) -> list[NDArray[Any]]:
-    """Give each sample's nearest few, in order, with distance, correlation and shared genes."""
-    present = np.isfinite(profiles).astype(np.float32)
-    filled = np.nan_to_num(profiles)
-    squares = filled**2
-    count = min(_NEIGHBOUR, len(profiles) - 1)
-    # Most samples measure the same genes as many others, which saves three products in four.
-    _, firsts, kind = np.unique(
-        np.packbits(present > 0, axis=1), axis=0, return_index=True, return_inverse=True
-    )
-    power = squares @ present[firsts].T
-    blocks = []
-    for start in range(0, len(profiles), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        shared = (present[rows] @ present[firsts].T)[:, kind]
-        products, mine, theirs = (
-            filled[rows] @ filled.T,
-            power[rows][:, kind],
-            power[:, kind[rows]].T,
-        )
-        distances = np.maximum(mine + theirs - 2 * products, 0) / np.maximum(shared, 1)
-        distances[shared < _FEWEST_GENES] = np.inf
-        np.fill_diagonal(distances[:, rows], np.inf)
-        nearest = np.argpartition(distances, count - 1, axis=1)[:, :count]
-        order = np.take_along_axis(distances, nearest, axis=1).argsort(axis=1)
-        nearest = np.take_along_axis(nearest, order, axis=1)
-        at = np.arange(len(nearest))[:, None], nearest
-        correlations = products[at] / np.sqrt(np.maximum(mine[at] * theirs[at], 1e-12))
-        blocks.append((nearest, distances[at], correlations, shared[at]))
-    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
 
 
 def _correlation(first: NDArray[np.floating[Any]], second: NDArray[np.floating[Any]]) -> float:

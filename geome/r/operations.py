@@ -85,7 +85,8 @@ def _write(data: list[Any], path: Any) -> None:
 def _describe(data: list[Any]) -> dict[str, Any]:
     found = geome.describe(conversion.described(data))
     return {field.name: getattr(found, field.name) for field in fields(found)} | {
-        "text": repr(found)
+        "text": repr(found),
+        "token": _token_for(found),
     }
 
 

@@ -17,6 +17,7 @@ import pandas as pd
 from geome.errors import GeomeError, name_some
 from geome.files import table_text
 from geome.methods.arrays import Indices
+from geome.pool.quality import sample_quality
 from geome.report import statistics
 from geome.report.statistics import NotApplicableError
 from geome.report.text import GEO_PAPER, counted, percent, references, sentences
@@ -131,6 +132,22 @@ class Result(Protocol):
     def _report(self) -> "Report": ...
 
 
+class Page(Protocol):
+    """What a page is laid out from: a `Report`, or the like for data that has no labels."""
+
+    result: Any
+    simulated: bool
+
+    def answer(self) -> Answer:
+        """Give the top of the page."""
+
+    def sections(self) -> dict[str, Section]:
+        """Give the cards under their headings."""
+
+    def record(self) -> Record:
+        """Give the foot of the page."""
+
+
 class Report(ABC):
     """All that is said and shown of one result. The templates escape every string from here."""
 
@@ -177,6 +194,12 @@ class Report(ABC):
     def shown(self) -> statistics.SamplesShown:
         """The samples that the pictures show."""
         return statistics.SamplesShown(self.data)
+
+    @cached_property
+    def quality(self) -> pd.DataFrame:
+        """The `sample_quality` of the labelled samples."""
+        data = self.data
+        return sample_quality(data.training.values, data.samples, data.genes, data.stated_sex)
 
     def top_genes(self, count: int = TOP_GENES) -> pd.DataFrame:
         """Give the head of the result's ``genes``, with each gene's ``name`` and ``column``."""

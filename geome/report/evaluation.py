@@ -28,6 +28,7 @@ from geome.report.base import (
     count_card,
     text_table,
 )
+from geome.report.quality import Quality
 from geome.report.statistics import NotApplicableError
 from geome.report.text import (
     ADJUSTMENT,
@@ -42,6 +43,8 @@ from geome.report.text import (
 from geome.validation.folds import scheme_name
 
 _MAMA_GENES_NAMED = 8
+#: A wrong call at this probability casts doubt on the label.
+_CONFIDENT = 0.9
 
 
 class EvaluationReport(Report):
@@ -73,6 +76,7 @@ class EvaluationReport(Report):
             ],
             "Errors": [[self._confusion, self._by_class], [self._miscalled]],
             "Samples": self.samples_section(),
+            "Quality": Quality(self.quality).section(),
             "Genes": [[self._genes, self.heat_map], [self._mama_profile], [self._mama_genes]],
         }
 
@@ -168,7 +172,7 @@ class EvaluationReport(Report):
         ]
         if len(self._methods) > 1:
             parts.append(self._comparison_text())
-        return "\n\n".join(parts)
+        return "\n\n".join(parts + self._samples_to_check())
 
     def _comparison_text(self) -> str:
         table = self.result.comparison
@@ -202,7 +206,7 @@ class EvaluationReport(Report):
                 "How sure?": self._how_sure(),
                 "Against what?": f"Guessing would score {percent(chance)}. {self._verdict()}",
             },
-            caveats=caveats,
+            caveats=caveats + self._samples_to_check(),
             beside="" if metrics["mixed"] is None else _beside(percent(metrics["mixed"])),
         )
 
@@ -277,6 +281,41 @@ class EvaluationReport(Report):
                 "called. A declined call counts as an error."
             )
         return caveats
+
+    def _samples_to_check(self) -> list[str]:
+        """Name the samples of doubtful quality, and those whose labels the calls contradict."""
+        words, wrong = Quality(self.quality).caveats(), self.contradicted()
+        if len(wrong):
+            named = (f"{row.Index} ({row.true}, called {row.called})" for row in wrong.itertuples())
+            judges = "The classifier" if len(self._methods) == 1 else "Every method"
+            words.append(
+                f"{judges} contradicts {counted(len(wrong), 'label')} with confidence: "
+                f"{name_some(named)}. Check the records; dropping samples flatters the accuracy."
+            )
+        return words
+
+    def contradicted(self) -> pd.DataFrame:
+        """Give the `miscalls` of every method that the first was confident of, surest first."""
+        samples = self.miscalls().samples
+        scores = self.calls.filter(regex="^score_").to_numpy()
+        # A class that training lacked could not have been called.
+        learned = self.calls.index[~np.isnan(scores[np.arange(len(scores)), self._codes])]
+        wrong = samples[samples["always"] & samples.index.isin(learned)]
+        sureness, confident = self._sureness()
+        sureness = sureness.loc[wrong.index].sort_values(ascending=False, kind="stable")
+        return wrong.loc[sureness.index[sureness >= confident]]
+
+    def _sureness(self) -> tuple[pd.Series, float]:
+        """Give how sure the first method was of each call, and from where that is confident."""
+        if "probability" in self.calls:
+            return self.calls["probability"], _CONFIDENT
+        # With no probabilities, a call is confident if its lead is that of most right calls.
+        scores = np.sort(self.calls.filter(regex="^score_").fillna(-1e300).to_numpy(), axis=1)
+        leads = pd.Series(scores[:, -1] - scores[:, -2], self.calls.index)
+        is_right = self._codes == self._codes_of("predicted")
+        # Where the classifier shows no skill, its calls contradict nothing.
+        has_skill = self.metrics["interval"][0] > self.metrics["chance"]
+        return leads, leads[is_right].median() if has_skill else np.inf
 
     def procedure(self) -> list[str]:
         first, *others = (classifier_in_words(method.name) for method in self._methods)

@@ -13,7 +13,7 @@ import jinja2
 
 from geome.files import PathLike, whole_file
 from geome.progress import log
-from geome.report.base import Card, CardMaker, Picture, Report
+from geome.report.base import Card, CardMaker, Page, Picture, Report
 from geome.report.statistics import NotApplicableError
 from geome.report.text import percent, printable, span
 
@@ -31,7 +31,7 @@ class _Image(NamedTuple):
     key: list[tuple[str, str, str]]
 
 
-def write_page(report: Report, path: PathLike) -> None:
+def write_page(report: Page, path: PathLike) -> None:
     """Write the page, whole or not at all."""
     sections = {
         title: [cards for row in rows if (cards := list(_drawn_cards(report, row)))]
@@ -57,7 +57,7 @@ def notebook_html(report: Report) -> str:
     return _render("notebook.html", answer=report.answer(), cards=cards)
 
 
-def _drawn_cards(report: Report, makers: list[CardMaker]) -> Iterator[tuple[Card, list[_Image]]]:
+def _drawn_cards(report: Page, makers: list[CardMaker]) -> Iterator[tuple[Card, list[_Image]]]:
     for make in makers:
         try:
             card = make()
@@ -70,7 +70,7 @@ def _drawn_cards(report: Report, makers: list[CardMaker]) -> Iterator[tuple[Card
             yield Card(f"Missing figure: {name}", f"It could not be drawn: {error}"), []
 
 
-def _image(report: Report, picture: Picture, abreast: int) -> _Image:
+def _image(report: Page, picture: Picture, abreast: int) -> _Image:
     """Draw a picture as SVG, without pyplot and whatever the user's settings for matplotlib."""
     import matplotlib.style
     from matplotlib.figure import Figure

@@ -19,6 +19,7 @@ from geome.report.base import (
     Table,
     text_table,
 )
+from geome.report.quality import Quality
 from geome.report.statistics import NotApplicableError
 from geome.report.text import (
     CORRECTION_PAPER,
@@ -60,6 +61,7 @@ class SweepReport(Report):
             ],
             "Errors": [[self._miscalled]],
             "Samples": self.samples_section(),
+            "Quality": Quality(self.quality).section(),
             "Genes": [[self._genes, self.heat_map]],
         }
 
@@ -117,7 +119,7 @@ class SweepReport(Report):
             title = "Mean best accuracy over gene counts (optimistic)"
             parts.append(text_table(title, means.rename(columns=names)))
         parts.append(text_table("Top genes by mean rank", result.genes.head(10)))
-        return "\n\n".join(parts)
+        return "\n\n".join(parts + Quality(self.quality).caveats())
 
     def answer(self) -> Answer:
         metrics = self.metrics
@@ -143,8 +145,9 @@ class SweepReport(Report):
                 f"{percent(chance)}. {verdict}",
             },
             caveats=[
+                *Quality(self.quality).caveats(),
                 "No study was held out, and differences between studies were not removed. For the "
-                "accuracy to expect in another laboratory, run evaluate on two studies or more."
+                "accuracy to expect in another laboratory, run evaluate on two studies or more.",
             ],
         )
 

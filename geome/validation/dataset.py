@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from geome.io.h5ad import as_pooled, text_column
 from geome.models.summaries import TrainingSet, batch_numbers
 from geome.pool.labels import AnyLabels, keyed, resolve_labels
 from geome.pool.scale import log2_values
+from geome.pool.sex import stated_sex
 from geome.progress import log
 from geome.validation.groups import find_groups, linked_groups
 
@@ -43,6 +44,8 @@ class LabelledData:
     unpaired: NDArray[np.bool_]
     #: The pooled data's ``uns["geome"]``.
     provenance: dict[str, Any]
+    #: By sample, for the report alone.
+    stated_sex: pd.Series = field(default_factory=pd.Series, kw_only=True)
     #: What was grouped, and why, in sentences.
     group_notes: tuple[str, ...] = ()
 
@@ -147,6 +150,7 @@ def labelled_data(
         training=replace(training, groups=grouping.numbers),
         classes=classes,
         samples=samples,
+        stated_sex=stated_sex(adata.obs),
         genes=adata.var,
         unpaired=unpaired_chips(samples, grouping.named),
         provenance=dict(adata.uns.get("geome", {})),

@@ -1,21 +1,29 @@
-"""What a pooled data set holds: studies, shared genes, possible labels and repeated arrays."""
+"""What a pooled data set holds: studies, shared genes, possible labels and samples to check."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from geome.errors import name_some
-from geome.files import PathLike
+from geome.errors import GeomeError, name_some
+from geome.files import PathLike, check_writable
 from geome.io.h5ad import as_pooled
 from geome.pool.duplicates import find_duplicates
+from geome.pool.quality import sample_quality
 from geome.pool.rules import NAMING_COLUMNS, description_cells
+from geome.pool.scale import log2_values
+from geome.pool.sex import stated_sex
 from geome.workflows.summaries import Summary, without_numbers
 
+if TYPE_CHECKING:
+    from geome.report.quality import DescriptionPage
+
 _MOST_CLASSES = 20
-_MOST_PAIRS_SHOWN = 30
+_MOST_ROWS_SHOWN = 30
 _MOST_BATCHES_SHOWN = 8
 
 
@@ -36,6 +44,34 @@ class Description(Summary):
     other_columns: pd.DataFrame
     #: Samples that look like one array: ``first``, ``second``, their studies and ``correlation``.
     duplicates: pd.DataFrame
+    #: A row for each sample, with its ``problem`` in words, or "". The evidence is its
+    #: ``correlation`` with its second nearest sample, the batch's ``limit`` to that and the verdict
+    #: ``array``; and ``y_genes``, ``xist``, ``expressed_sex`` and ``stated_sex``.
+    quality: pd.DataFrame
+    #: Whether the data came from `simulate`.
+    simulated: bool
+
+    @property
+    def _report(self) -> "DescriptionPage":
+        # Only the page needs the report's modules, which take a while to load.
+        from geome.report.quality import DescriptionPage
+
+        return DescriptionPage(self)
+
+    @staticmethod
+    def check_path(path: PathLike) -> Path:
+        """Refuse a page that cannot be written, or whose name suggests another kind of file."""
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise GeomeError(f"Cannot write {path}: this is a web page, so end its name in .html.")
+        return check_writable(path)
+
+    def save(self, path: PathLike) -> Path:
+        """Write a page on the samples' quality, with pictures, to an ``.html`` file."""
+        from geome.report.html import write_page
+
+        target = self.check_path(path)
+        write_page(self._report, target)
+        return target
 
     def sections(self) -> Iterator[tuple[str, pd.DataFrame | None]]:
         """Yield the headings and their tables."""
@@ -53,8 +89,20 @@ class Description(Summary):
             yield "No two samples look like the same array.", None
         else:
             heading = f"Pairs that look like the same array: {len(self.duplicates)}"
-            shown = self.duplicates.head(_MOST_PAIRS_SHOWN).round(4)
+            shown = self.duplicates.head(_MOST_ROWS_SHOWN).round(4)
             yield f"{heading}. Validation keeps each in one fold.", shown
+        yield self._quality_section()
+
+    def _quality_section(self) -> tuple[str, pd.DataFrame | None]:
+        table = self.quality
+        suspects = table.loc[table["problem"] != "", ["study", "problem"]].reset_index()
+        if len(suspects):
+            heading = f"Samples to check: {len(suspects)}. None is dropped."
+            return heading, suspects.head(_MOST_ROWS_SHOWN)
+        compared = table["correlation"].notna().sum()
+        sexed = ((table["stated_sex"] != "") & (table["expressed_sex"] != "")).sum()
+        checked = f"{compared:,} were compared with their study, and {sexed:,} with a stated sex"
+        return f"No sample stands out: {checked}.", None
 
     def _label_sections(self, study: str) -> Iterator[tuple[str, pd.DataFrame | None]]:
         counts = self.labels[self.labels["study"] == study]
@@ -70,7 +118,7 @@ class Description(Summary):
 
 
 def describe(data: AnnData | PathLike) -> Description:
-    """Summarise the studies, their shared genes, possible labels and samples that look repeated.
+    """Summarise the studies, their shared genes, possible labels and the samples to check.
 
     Parameters
     ----------
@@ -80,7 +128,8 @@ def describe(data: AnnData | PathLike) -> Description:
     Returns
     -------
     Description
-        Print it, or use its tables, such as ``studies``, ``labels`` and ``duplicates``.
+        Print it, or use its tables, such as ``studies``, ``labels``, ``duplicates`` and
+        ``quality``. Its ``save`` writes a page with pictures.
 
     Examples
     --------
@@ -100,6 +149,7 @@ def describe(data: AnnData | PathLike) -> Description:
     studies["missing"] = (1 - counts.sum(axis=1) / cells).fillna(1)
     names = (studies["study"] + " " + studies["platform"]).str.strip().tolist()
     labels, other_columns = _possible_labels(adata.obs)
+    values = log2_values(adata)
     return Description(
         studies=studies,
         overlap=pd.DataFrame((measured @ measured.T).astype(int), index=names, columns=names),
@@ -107,7 +157,9 @@ def describe(data: AnnData | PathLike) -> Description:
         shared_genes=int(measured.all(axis=0).sum()),
         labels=labels,
         other_columns=other_columns,
-        duplicates=_named_pairs(adata.obs, find_duplicates(adata.X, codes)),
+        duplicates=_named_pairs(adata.obs, find_duplicates(values, codes)),
+        quality=sample_quality(values, adata.obs, adata.var, stated_sex(adata.obs)),
+        simulated=bool(adata.uns.get("geome", {}).get("simulated")),
     )
 
 

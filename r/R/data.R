@@ -110,17 +110,19 @@ geome_simulate <- function(studies = NULL, samples = NULL, genes = NULL, classes
 #' Describe pooled studies
 #'
 #' Counts the studies' samples and shared genes, lists the columns that could be labels, and finds
-#' samples that look like the same array.
+#' samples that look like the same array, arrays that are outlying or scrambled, and a stated sex
+#' that expression contradicts. [geome_save()] writes a page with pictures, and [geome_figure()]
+#' draws `"outliers"` and `"sex"`.
 #'
 #' @param data See the section Data in [geome-package].
 #' @return A list that prints as a summary, with the data frames `studies`, `overlap`, `labels`,
-#'   `other_columns` and `duplicates`, and the counts `genes` and `shared_genes`.
+#'   `other_columns`, `duplicates` and `quality`, and the counts `genes` and `shared_genes`.
 #' @examplesIf geome_available()
 #' geome_describe(geome_simulate(genes = 200))
 #' @export
 geome_describe <- function(data) {
   reply <- ask("describe", data = as_sources(data))
-  structure(reply, class = c("geome_description", "geome_result"))
+  as_result(reply, c("geome_description", "geome_result"))
 }
 
 #' Label samples by the words in their descriptions

@@ -164,7 +164,8 @@ check_unnamed_rows <- function(parts, fit) {
 #' The files are those of the Python package and of the `geome` command.
 #'
 #' @param x A model from [geome_train()], which becomes a model file; a result of
-#'   [geome_evaluate()] or [geome_sweep()], which becomes a folder of tables with `report.html`; or
+#'   [geome_evaluate()] or [geome_sweep()], which becomes a folder of tables with `report.html`; a
+#'   result of [geome_describe()], which becomes an `.html` page; or
 #'   data, which becomes a pooled `.h5ad` file that [geome_fetch()] reads.
 #' @param path The file or folder.
 #' @return `geome_save()` gives `path`, invisibly. `geome_load()` gives a model.
@@ -177,9 +178,9 @@ geome_save <- function(x, path) {
   path <- one_path(path)
   if (inherits(x, "geome_model")) {
     ask("save", token = fit_token(x), path = path)
-  } else if (inherits(x, c("geome_evaluation", "geome_sweep"))) {
+  } else if (inherits(x, c("geome_evaluation", "geome_sweep", "geome_description"))) {
     ask("save", token = result_token(x), path = path)
-  } else if (inherits(x, c("geome_classifier", "geome_description"))) {
+  } else if (inherits(x, "geome_classifier")) {
     refuse("Keep this with saveRDS. A model file needs a model from geome_train.")
   } else {
     if (!grepl("[.]h5ad$", path, ignore.case = TRUE)) refuse("End a data file's name in .h5ad.")

@@ -99,10 +99,12 @@ plot.geome_classifier <- function(x, genes = 25, ...) {
 
 #' Draw one of the report's figures
 #'
-#' @param x A result of [geome_evaluate()] or [geome_sweep()], from this R session.
+#' @param x A result of [geome_evaluate()] or [geome_sweep()], from this R session. For
+#'   `"outliers"` and `"sex"`, also one of [geome_describe()].
 #' @param name `"accuracy_by_genes"`, `"accuracy_by_method"`, `"accuracy_by_study"`,
 #'   `"calibration"`, `"confusion"`, `"gene_overlap"`, `"heat_map"`, `"kernel_pca"`,
-#'   `"mama_profile"`, `"miscalled"`, `"pca"`, `"roc"`, `"signature"` or `"study_by_class"`.
+#'   `"mama_profile"`, `"miscalled"`, `"outliers"`, `"pca"`, `"roc"`, `"sex"`, `"signature"` or
+#'   `"study_by_class"`.
 #' @param path A `.pdf`, `.svg` or `.png` file. By default the figure is drawn on the current
 #'   device, as pixels.
 #' @param width,height The file's size in inches.
@@ -114,8 +116,8 @@ plot.geome_classifier <- function(x, genes = 25, ...) {
 #' geome_figure(result, "pca", tempfile(fileext = ".pdf"), colour = "study")
 #' @export
 geome_figure <- function(x, name, path = NULL, width = 6, height = 4.5, ...) {
-  if (!inherits(x, c("geome_evaluation", "geome_sweep"))) {
-    refuse("Give a result of geome_evaluate or geome_sweep.")
+  if (!inherits(x, c("geome_evaluation", "geome_sweep", "geome_description"))) {
+    refuse("Give a result of geome_evaluate, geome_sweep or geome_describe.")
   }
   request <- function(inches, path) {
     ask(

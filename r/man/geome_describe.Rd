@@ -11,11 +11,13 @@ geome_describe(data)
 }
 \value{
 A list that prints as a summary, with the data frames \code{studies}, \code{overlap}, \code{labels},
-\code{other_columns} and \code{duplicates}, and the counts \code{genes} and \code{shared_genes}.
+\code{other_columns}, \code{duplicates} and \code{quality}, and the counts \code{genes} and \code{shared_genes}.
 }
 \description{
 Counts the studies' samples and shared genes, lists the columns that could be labels, and finds
-samples that look like the same array.
+samples that look like the same array, arrays that are outlying or scrambled, and a stated sex
+that expression contradicts. \code{\link[=geome_save]{geome_save()}} writes a page with pictures, and \code{\link[=geome_figure]{geome_figure()}}
+draws \code{"outliers"} and \code{"sex"}.
 }
 \examples{
 \dontshow{if (geome_available()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

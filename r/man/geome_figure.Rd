@@ -7,11 +7,13 @@
 geome_figure(x, name, path = NULL, width = 6, height = 4.5, ...)
 }
 \arguments{
-\item{x}{A result of \code{\link[=geome_evaluate]{geome_evaluate()}} or \code{\link[=geome_sweep]{geome_sweep()}}, from this R session.}
+\item{x}{A result of \code{\link[=geome_evaluate]{geome_evaluate()}} or \code{\link[=geome_sweep]{geome_sweep()}}, from this R session. For
+\code{"outliers"} and \code{"sex"}, also one of \code{\link[=geome_describe]{geome_describe()}}.}
 
 \item{name}{\code{"accuracy_by_genes"}, \code{"accuracy_by_method"}, \code{"accuracy_by_study"},
 \code{"calibration"}, \code{"confusion"}, \code{"gene_overlap"}, \code{"heat_map"}, \code{"kernel_pca"},
-\code{"mama_profile"}, \code{"miscalled"}, \code{"pca"}, \code{"roc"}, \code{"signature"} or \code{"study_by_class"}.}
+\code{"mama_profile"}, \code{"miscalled"}, \code{"outliers"}, \code{"pca"}, \code{"roc"}, \code{"sex"}, \code{"signature"} or
+\code{"study_by_class"}.}
 
 \item{path}{A \code{.pdf}, \code{.svg} or \code{.png} file. By default the figure is drawn on the current
 device, as pixels.}

@@ -84,6 +84,7 @@ def test_it_holds_every_figure_that_applies(evaluation, report_of):
         "Genes that platforms share",
         "The samples, by study",
         "The samples, by class",
+        "Is each array like its study?",
         "The top genes",
         "The top genes in each sample",
         "MAMA's feature profile for each class",
@@ -256,7 +257,7 @@ def test_the_blend_is_not_passed_off_as_the_me_kernel(evaluation, sweep, report_
 def test_a_classifier_that_names_no_genes_has_no_gene_section(simulate, report_of):
     result = geome.evaluate(simulate(), "label", method=KNeighborsClassifier(3), cv=3)
     page = Page(report_of(result))
-    assert page.within("h2") == ["Accuracy", "Errors", "Samples", "Methods"]
+    assert page.within("h2") == ["Accuracy", "Errors", "Samples", "Quality", "Methods"]
     assert "Missing figure" not in page.text
 
 

@@ -26,7 +26,7 @@ def points(ax):
 
 
 @pytest.mark.filterwarnings("ignore:Glyph .* missing")
-@pytest.mark.parametrize("name", sorted(set(geome.plot.__all__) - {"accuracy_by_genes"}))
+@pytest.mark.parametrize("name", sorted(set(geome.plot.__all__) - {"accuracy_by_genes", "sex"}))
 def test_each_figure_draws_on_the_axes_given_whatever_the_names(name, odd_names):
     ax = Figure().add_subplot()
     assert getattr(geome.plot, name)(odd_names, ax=ax) is ax
@@ -37,7 +37,7 @@ def test_each_figure_draws_on_the_axes_given_whatever_the_names(name, odd_names)
         assert saved.getvalue().startswith(start)
 
 
-@pytest.mark.parametrize("name", geome.plot.__all__)
+@pytest.mark.parametrize("name", sorted(set(geome.plot.__all__) - {"sex"}))
 def test_a_sweep_is_drawn_or_refused_by_name(name, sweep):
     if name in EVALUATION_ONLY:
         with pytest.raises(geome.GeomeError, match="needs the result of evaluate"):
@@ -59,6 +59,7 @@ def test_anything_but_a_result_is_refused_before_a_figure_opens(name, simulate):
     [
         ("calibration", {}, "no probabilities"),
         ("mama_profile", {}, '"mama"'),
+        ("sex", {}, "show two sexes"),
         ("gene_overlap", {}, "one platform"),
         ("pca", {"colour": "batch"}, '"class" or "study"'),
         ("heat_map", {"genes": 0}, "at least 1"),
