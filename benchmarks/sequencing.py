@@ -106,30 +106,36 @@ def depth():
     print(f"\n{pd.DataFrame(rows).T.round(3).to_string()}")
 
 
-def treated(pooled, treat):
+def treated(pooled, name, treat):
     """Redo the log of each study of counts or FPKM, from its reads per million."""
     pooled = pooled.copy()
     for row in pooled.uns["geome"]["decisions"].query("scale in ('counts', 'tpm')").itertuples():
+        reads = geome.read(REAL_DATA / "collections" / name / f"{row.study}.csv.gz").to_df()
+        logs = treat(per_million(reads.T.groupby(level=0).sum().T), row.scale)
         own = (pooled.obs["study"] == row.study).to_numpy()
-        pooled.X[own] = treat(2 ** pooled[own].to_df() - 1, row.scale)
+        pooled.X[own] = logs.reindex(columns=pooled.var_names)
     return pooled
 
 
+def per_million(reads):
+    return reads.div(reads.sum(axis=1), axis=0) * 1e6
+
+
 def treatments(lengths):
-    ways = {f"plus {k:g}": lambda x, _, k=k: np.log2(x + k) for k in (0.25, 1, 4, 16)}
-    ways["floored at 1"] = lambda x, _: np.log2(x.clip(lower=1))
+    ways = {"floored at 1": lambda x, _: np.log2(x.clip(lower=1))}
+    ways |= {f"plus {k:g}": lambda x, _, k=k: np.log2(x + k) for k in (0.25, 1, 4, 16)}
     ways["missing under 1"] = lambda x, _: np.log2(x.where(x >= 1))
 
     def by_length(x, scale):
         x = x / lengths.reindex(x.columns).fillna(lengths.median()) if scale == "counts" else x
-        return np.log2(x.div(x.sum(axis=1), axis=0) * 1e6 + 1)
+        return np.log2(per_million(x) + 1)
 
     ways |= {} if lengths is None else {"by length, plus 1": by_length}
     rows = []
     for name in BOTH:
         plain = collection(name)
         for way, treat in ways.items():
-            pooled = treated(plain, treat)
+            pooled = treated(plain, name, treat)
             for direction, to_sequencing in DIRECTIONS.items():
                 old, new = sides(name, to_sequencing)
                 model = trained(pooled, old)

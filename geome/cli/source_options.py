@@ -117,7 +117,7 @@ def show_decisions(adata: AnnData) -> None:
         scales = scales.assign(floored=decisions["floored"]).rename(columns={"scale_by": "told by"})
         show_table("Scale", scales, index=False)
         counts = ["probes", "mapped", "ambiguous", "unmapped", "genes", "annotation"]
-        title = "Genes (a gene is the mean of its probes; ambiguous and unmapped ones are dropped)"
+        title = "Genes (the mean of their probes or the sum of their reads; other rows are dropped)"
         show_table(title, decisions[[*batch, *counts]], index=False)
     organism = f" of {record['organism']}" if record["organism"] else ""
     studies = adata.obs["study"].nunique()

@@ -57,7 +57,7 @@ def _read_counts(file: SourceFile) -> AnnData:
         pd.DataFrame(index=ids),
         study="",
         origins=[file.origin],
-        platform_table=Platform("", pd.DataFrame({"Entrez": ids}, ids), _HUMAN, file.origin),
+        platform_table=Platform("NCBI", pd.DataFrame({"Entrez": ids}, ids), _HUMAN, file.origin),
     )
 
 

@@ -15,8 +15,6 @@ from geome.progress import log
 
 Matrix = NDArray[np.float64]
 
-#: Added to reads per million before the log, so that the noise of a few reads counts for little.
-PRIOR = 1.0
 #: The cycle at which a transcript counts as absent.
 LAST_CYCLE = 40.0
 
@@ -28,8 +26,8 @@ SCALES = {
     "log10": "converted to log2",
     "ln": "converted to log2",
     "centred": "kept",
-    "counts": f"per million, plus {PRIOR:g}, then log2",
-    "tpm": f"per million, plus {PRIOR:g}, then log2",
+    "counts": "per million, floored at 1, then log2",
+    "tpm": "per million, floored at 1, then log2",
     "ct": f"taken from {LAST_CYCLE:g}",
 }
 #: The scales of sequencing, whose rows of one gene add up.
@@ -248,8 +246,8 @@ def to_log2(
         with np.errstate(divide="ignore"):
             return _within_range(np.log2(np.maximum(values, 0.0)))
     if scale in READS:
-        logs = np.log2(add_up(_per_million(values, scale)) + PRIOR)
-        return logs, int(np.count_nonzero(values < 0))
+        # Below one in a million, a gene is as far under the noise as it is on an array.
+        return to_log2(add_up(_per_million(values, scale)), "linear")
     if scale == "ct":
         logs = _within_range(np.maximum(LAST_CYCLE - values, 0.0))[0]
         return logs, int(np.count_nonzero(values > LAST_CYCLE))

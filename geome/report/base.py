@@ -27,6 +27,7 @@ from geome.validation.dataset import LabelledData
 TOP_GENES = 20
 _MOST_MISCALLED = 20
 _MOST_PLATFORMS = 14
+_TECHNOLOGIES = {"array": "microarray", "sequencing": "RNA sequencing", "qPCR": "qPCR"}
 _IDS = {"unigene": "UniGene clusters", "entrez": "Entrez genes", "symbol": "gene symbols"}
 
 
@@ -224,7 +225,8 @@ class Report(ABC):
         genes = f"{len(self.data.genes):,} {_IDS.get(run['ids'], 'genes or probes')}"
         paragraph = [
             f"We analysed {self.data_in_words()} ({studies}) on {genes}, "
-            f"with geome {run['versions']['geome']}."
+            f"with geome {run['versions']['geome']}.",
+            self._technologies_in_words(),
         ]
         if any("ncbi.nlm.nih.gov/geo" in each["address"] for each in run["sources"]):
             paragraph += [f"Files from the Gene Expression Omnibus ({GEO_PAPER}) are listed below."]
@@ -245,6 +247,16 @@ class Report(ABC):
         )
         studies = counted(self.data.studies.max() + 1, "study", "studies")
         return f"{samples} of {len(self.data.classes)} classes from {studies}"
+
+    def _technologies_in_words(self) -> str:
+        """Say what measured each study, as far as fetch could tell."""
+        decisions = self.data.provenance.get("decisions", pd.DataFrame(columns=["study"]))
+        studies: dict[str, dict[str, None]] = {}
+        for row in decisions[decisions["study"].isin(self.data.samples["study"])].itertuples():
+            if row.technology:
+                studies.setdefault(row.technology, {})[row.study] = None
+        listed = (f"{_TECHNOLOGIES[kind]} ({name_some(of, 20)})" for kind, of in studies.items())
+        return f"Expression was measured by {' and by '.join(listed)}." if studies else ""
 
     def groups_in_words(self) -> str:
         """Say, if any samples belong together, that they were kept together."""
@@ -317,6 +329,7 @@ class Report(ABC):
         caption = "The number of labelled samples."
         if len(counts) > 1:
             caption += " The more the rows differ, the more a study can pass for a class."
+        caption = sentences(caption, self._technologies_in_words())
         return count_card("Classes in each study", caption, counts, "Study")
 
     def _gene_overlap(self) -> Card:

@@ -40,7 +40,7 @@
 #' @param ids What the rows are: `"unigene"` (the default), `"entrez"`, `"symbol"`, or `"native"`
 #'   for the sources' own row names.
 #' @param scale What the values are on, where it should not be judged from them: `"linear"`,
-#'   `"ratio"`, `"log2"`, `"log10"`, `"ln"` or `"centred"`.
+#'   `"ratio"`, `"log2"`, `"log10"`, `"ln"`, `"centred"`, `"counts"`, `"tpm"` or `"ct"`.
 #' @param platform The GPL accession, or the platform file, whose probes the rows are.
 #' @param gene_column The column of the feature data, platform or mapping that names the genes.
 #' @param mapping The path of a table with probes in its first column and genes in another.

@@ -31,7 +31,7 @@ them. An object's name, as in \code{mine = eset}, names its study if it does not
 for the sources' own row names.}
 
 \item{scale}{What the values are on, where it should not be judged from them: \code{"linear"},
-\code{"ratio"}, \code{"log2"}, \code{"log10"}, \code{"ln"} or \code{"centred"}.}
+\code{"ratio"}, \code{"log2"}, \code{"log10"}, \code{"ln"}, \code{"centred"}, \code{"counts"}, \code{"tpm"} or \code{"ct"}.}
 
 \item{platform}{The GPL accession, or the platform file, whose probes the rows are.}
 

@@ -41,7 +41,7 @@ def decided(pooled):
         (COUNTS * np.where(np.arange(2000) % 3, 1, 1.013), "counts"),
         (CPM, "tpm"),
         (CPM * 0.4, "tpm"),
-        (np.log2(CPM + 1), "log2"),
+        (np.log2(CPM.clip(1)), "log2"),
     ],
     ids=["counts", "estimated counts", "TPM", "FPKM", "logs"],
 )
@@ -49,7 +49,7 @@ def test_every_form_of_the_same_reads_gives_the_same_values(values, scale):
     for rows in (slice(None), slice(2, 3)):
         pooled = fetch(study(values[rows]), ids="native")
         assert decided(pooled) == [[scale, "sequencing"]]
-        np.testing.assert_allclose(pooled.X, np.log2(CPM[rows] + 1), atol=0.02)
+        np.testing.assert_allclose(pooled.X, np.log2(CPM[rows].clip(1)), atol=0.02)
 
 
 @given(st.floats(0.01, 100), st.sampled_from(["counts", "tpm"]))
@@ -58,7 +58,7 @@ def test_depth_changes_nothing(depth, scale):
 
 
 def test_a_few_genes_of_tpm_keep_their_units():
-    assert first_sample(fetch(study(np.array([[3, 15]])), ids="native", scale="tpm")) == {
+    assert first_sample(fetch(study(np.array([[4, 16]])), ids="native", scale="tpm")) == {
         "G0": 2,
         "G1": 4,
     }
@@ -66,7 +66,7 @@ def test_a_few_genes_of_tpm_keep_their_units():
 
 def test_the_rows_of_one_gene_add_up_and_unmapped_reads_count(ncbi):
     rows = ["GENEA", "OLDA", "GENED", "NOVEL"]
-    pooled = fetch(study(np.array([[3, 4, 0, 999_993]]), rows), ids="entrez", scale="counts")
+    pooled = fetch(study(np.array([[3, 5, 0, 999_992]]), rows), ids="entrez", scale="counts")
     assert first_sample(pooled) == pytest.approx({"101": 3, "104": 0})
 
 
@@ -157,7 +157,7 @@ def sequenced(ncbi):
 
 def test_ncbis_counts_meet_their_samples_by_gsm(ncbi, sequenced, capsys):
     text = sequenced()
-    ncbi.files[COUNTS_FILE] = zipped("GeneID\tGSM3\tGSM1\n101\t1\t7\n104\t999999\t999993\n")
+    ncbi.files[COUNTS_FILE] = zipped("GeneID\tGSM3\tGSM1\n101\t2\t8\n104\t999998\t999992\n")
     pooled = fetch("GSE1")
     assert pooled.to_df()["Hs.9001"].to_dict() == pytest.approx({"GSM1": 3, "GSM3": 1})
     assert list(pooled.obs["title"]) == ["a", "c"]

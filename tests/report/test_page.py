@@ -309,3 +309,13 @@ def test_matplotlib_loads_only_for_pictures_and_pyplot_never_for_the_page(tmp_pa
     """
     run = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_the_page_names_each_studys_technology(simulate, report_of):
+    data = simulate(studies=2, missing=0)
+    data.X, data.uns = 2**data.X, {}
+    scales = {"simulated-1": "counts", "simulated-2": "linear"}
+    data.var_names = [f"{number}_at" for number in range(data.n_vars)]
+    result = geome.evaluate(geome.fetch(data, ids="native", scale=scales), "label", method="linear")
+    words = "by RNA sequencing (simulated-1) and by microarray (simulated-2)."
+    assert words in report_of(result).read_text("utf-8")
