@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from geome.methods.arrays import Array, Indices
+from geome.methods.arrays import Array, Floats, Indices
 from geome.models.calls import Decline, Scored
 from geome.models.catalog import Method, Samples, Scorer
 from geome.models.effects import Effects, fit_effects
@@ -17,7 +17,7 @@ from geome.models.summaries import BatchSummary, Summaries, represent
 FEWEST_GENES = 1000
 SMALLEST_SHARE = 0.1
 _SAMPLES_AT_ONCE = 200
-_SAMPLES_FOR_ALLOWANCE = 40
+_SAMPLES_FOR_ALLOWANCE, _BATCHES_FOR_ALLOWANCE = 40, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +89,7 @@ class Classifier:
         reference, training = pooled.reference(method), pooled.summaries.training
         scorer, allowance = method.fit(reference, pooled.samples(reference)), None
         if judges:
-            rows = [row for batch in pooled.batches if not batch.is_ratios for row in batch.rows]
-            some = np.array(rows[:: len(rows) // _SAMPLES_FOR_ALLOWANCE + 1], np.intp)
+            some = _some_rows([batch for batch in pooled.batches if not batch.is_ratios])
             logs = training.values[some].take(reference.genes, axis=1)
             represented = pooled.summaries.represented[some].take(reference.genes, axis=1)
             allowance = fit_allowance(reference, logs, represented.astype(float))
@@ -121,11 +120,12 @@ class Classifier:
         mixed: bool = False,
         known: Indices | None = None,
         force: bool = False,
+        represented: Floats | None = None,
     ) -> Scored:
         """Score log2 samples, given in the training columns: each alone, or as one cohort.
 
         `batches` numbers the training batch that each belongs to, or is -1. `known` has the class
-        codes of some samples, and -1 for the others.
+        codes of some samples, and -1 for the others. `represented` saves making that again.
         """
         reference = self.scorer.reference
         measured = np.count_nonzero(~np.isnan(values)[:, reference.genes], axis=1)
@@ -138,16 +138,25 @@ class Classifier:
         for start in range(0, len(usable), step):
             rows = usable[start : start + step]
             logs = values[rows].take(reference.genes, axis=1)
-            represented = represent(logs)
+            if represented is None:
+                x = represent(logs)
+            else:
+                x = represented[rows].take(reference.genes, axis=1).astype(float)
             if self.allowance is not None:
-                trust[rows], strange = judge(reference, logs, represented, self.allowance)
+                trust[rows], strange = judge(reference, logs, x, self.allowance)
                 declines[rows] = np.where(enough[rows], strange, declines[rows])
             # A declined sample must not shift its cohort either.
             kept = np.arange(len(rows)) if force else np.flatnonzero(declines[rows] == Decline.NOT)
             if len(rows := rows[kept]):
                 told = None if known is None else known[rows]
-                adjusted = reference.adjust(
-                    represented[kept], batches[rows], mixed=mixed, known=told
-                )
-                scores[np.ix_(rows, self.classes)] = self.scorer.scores(adjusted)
+                adjusted = reference.adjust(x[kept], batches[rows], mixed=mixed, known=told)
+                found = self.scorer.scores(adjusted)
+                scores[np.ix_(rows, self.classes)] = found - found.mean(axis=1, keepdims=True)
         return Scored(scores, share, declines, trust)
+
+
+def _some_rows(batches: list[BatchSummary]) -> Indices:
+    """Take samples evenly from the largest batches. Each batch's genes cost time of their own."""
+    largest = sorted(batches, key=lambda batch: -len(batch.rows))[:_BATCHES_FOR_ALLOWANCE]
+    rows = [row for batch in largest for row in batch.rows]
+    return np.array(rows[:: len(rows) // _SAMPLES_FOR_ALLOWANCE + 1], np.intp)

@@ -37,7 +37,7 @@ MIX_DOUBT = 1.5
 #: The same for each known sample, whose own variation is in the mean.
 KNOWN_DOUBT = 12.0
 #: Turns those doubts into a squared distance toward a class, whose mean lies at 1.
-LEAN_DOUBT = 0.15
+LEAN_DOUBT = 0.2
 
 
 class Adjusted(NamedTuple):
@@ -235,9 +235,9 @@ class Reference:
         mean /= precision
         used = mean != 0
         size = mean @ mean / unit(np.sum(self.sds[used].astype(float) ** 2))
-        kept = mean / (1 + size * precision)
-        # No mix of classes or chance explains a long way along a class's axis, so that goes too.
-        return mean - kept / np.sqrt(1 + self._lean(kept) ** 2 * precision / LEAN_DOUBT)
+        # No mix of classes or chance explains a long way toward one class, so then all of it goes.
+        leaning = (self._lean(mean) ** 2 * precision / LEAN_DOUBT) ** 2
+        return mean - mean / (1 + size * precision) / (1 + leaning)
 
     def _lean(self, offsets: Array) -> float:
         """Give how far offsets go toward any one class, where its mean lies at 1."""
@@ -321,12 +321,14 @@ def _midpoints(
 
 def _factors(batches: Sequence[BatchSummary], columns: Indices, spreads: Array) -> Array:
     """Find the main patterns within classes, leaving out any that rests on a few samples."""
-    stacked = np.concatenate([batch.factors[:, columns] for batch in batches])
-    if not len(stacked):
-        return stacked
+    leading = np.concatenate([batch.factors[:, columns[: len(spreads)]] for batch in batches])
+    if not len(leading):
+        return np.empty((0, len(columns)))
     samples = sum(len(batch.rows) for batch in batches)
-    axes = leading_axes(stacked[:, : len(spreads)] / spreads.astype(np.float32), 2 * MOST_FACTORS)
+    axes = leading_axes(leading / spreads.astype(np.float32), 2 * MOST_FACTORS)
     loadings = block_diag(*(batch.loadings for batch in batches)) @ axes
     shared = (loadings**4).sum(axis=0) <= 1 / SMALLEST_GROUP
     kept = axes[:, shared][:, : min(MOST_FACTORS, samples // SMALLEST_GROUP)]
-    return kept.T @ stacked / np.sqrt(samples)
+    ends = np.cumsum([len(batch.factors) for batch in batches])
+    parts = zip(np.split(kept, ends[:-1]), batches, strict=True)
+    return sum(part.T @ batch.factors for part, batch in parts)[:, columns] / np.sqrt(samples)

@@ -17,7 +17,7 @@ FEWEST_TO_JUDGE = 200
 CHANCE = 4.5
 #: The log odds of another tissue are linear in `_signs`, and a sample is declined above 0. These
 #: were fitted to the collections of the benchmarks, to decline 1% of their own samples.
-INTERCEPT, WEIGHTS = -17.2, np.array([20.8, 2.5, 9.45, 1.9, 1.35, 1.6, 2.5])
+INTERCEPT, WEIGHTS = -17.1, np.array([20.8, 2.5, 9.45, 1.9, 1.35, 1.6, 2.5])
 #: A sample's probabilities are halfway to even at these log odds.
 HALF_TRUSTED = -1.0
 #: Ratios have no profile to check, so their calls get this trust and no more.

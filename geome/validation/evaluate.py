@@ -152,13 +152,18 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
     pooled = Pooled.of(summaries, fold.train)
     classifier = Classifier.fit(fit.method, pooled, judges=fit.judged)
     values, batches = training.values[fold.test], training.batches[fold.test]
-    outcome = classifier.score(values, batches)._asdict()
+    # A calibration fold's samples are scored in many folds, so their ranks are not made anew.
+    represented = None if fit.judged else summaries.represented[fold.test]
+    outcome = classifier.score(values, batches, represented=represented)._asdict()
     if fit.with_mixed:
         scores = outcome["mixed_scores"] = outcome["scores"].copy()
-        for rows in members(batches):
+        called = np.flatnonzero(~np.isnan(scores).all(axis=1))
+        for rows in (called[places] for places in members(batches[called])):
             # Whoever collected a cohort knows whether it holds every class. No fit hears of it.
             if set(learned) <= set(training.codes[fold.test[rows]]):
-                scores[rows] = classifier.score(values[rows], batches[rows], mixed=True).scores
+                trusting = replace(classifier, allowance=None)
+                cohort = trusting.score(values[rows], batches[rows], mixed=True, force=True)
+                scores[rows] = cohort.scores
     if fit.with_genes:
         outcome["genes"] = classifier.genes
         outcome["stability"] = pooled.effects.stability()[classifier.genes]
