@@ -136,13 +136,13 @@ def chance(runs):
 
 
 def collections(_runs):
-    """Up to six choices of studies from each collection that has four or more."""
+    """Up to four choices of studies from each collection that has four or more."""
     rows, random = [], np.random.default_rng(FIRST_SEED)
     for name in COLLECTIONS:
         data = labelled_data(collection(name), "label")
         total, summaries = data.studies.max() + 1, Summaries.of(data.training)
         for count in (count for count in STUDY_COUNTS if total >= max(4, count + 1)):
-            for studies in random.permutation(list(combinations(range(total), count)))[:6]:
+            for studies in random.permutation(list(combinations(range(total), count)))[:4]:
                 rest = "one study" if total - count == 1 else "several"
                 rows.append({"studies": count, "rest": rest, **covered(data, summaries, studies)})
     show(rows, ["studies", "rest"])
