@@ -179,7 +179,7 @@ def sample_scales(
     values: Matrix, value_type: str = "", channels: int = 1, *, on_array: bool = False
 ) -> NDArray[np.str_]:
     """Name each sample's scale: the batch's, unless it mixes logged and unlogged samples."""
-    scales = np.full(len(values), "", dtype="U7")
+    scales = np.full(len(values), "", dtype=np.array(list(SCALES)).dtype)
     for rows in _logged_and_unlogged(values):
         scales[rows] = guess_scale(values[rows], value_type, channels, on_array=on_array)
     return scales
@@ -273,20 +273,23 @@ def _within_range(logs: Matrix) -> tuple[Matrix, int]:
 
 
 def log2_values(adata: AnnData) -> Matrix:
-    """Give the ``X`` of `as_pooled` data, with each unlogged batch logged as fetch would."""
+    """Give the ``X`` of `as_pooled` data, with each sample brought to log2 as fetch would."""
     values = np.asarray(adata.X)
     if adata.uns.get("geome", {}).get("ids"):
         return values
     on_array = are_probes(adata.var_names.tolist())
+    kept = {"log2", "centred"}
+    if adata.n_vars < _FEWEST_FOR_SHAPE:
+        kept.add("ratio")  # A few genes with small values are likelier to be logs.
     changed: dict[str, None] = {}
     batches = adata.obs.groupby(["study", "platform"], sort=False, observed=True).indices
     for (study, _), rows in batches.items():
-        scale = guess_scale(values[rows], on_array=on_array)
-        if scale == "log2":
+        scales = sample_scales(values[rows], on_array=on_array)
+        if set(scales) == {"log2"}:
             refuse_unclear_ct(values[rows], f"the study {study}")
-        if scale in (*UNLOGGED, "ct") and (scale != "ratio" or adata.n_vars >= _FEWEST_FOR_SHAPE):
-            values = values if changed else values.copy()
-            values[rows] = to_log2(values[rows], scale)[0]
+        for scale in sorted(set(scales.tolist()) - kept):
+            values, alike = values if changed else values.copy(), rows[scales == scale]
+            values[alike] = to_log2(values[alike], scale)[0]
             changed[f"{study}: {scale}"] = None
     if changed:
         log.info(

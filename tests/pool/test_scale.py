@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+from anndata import AnnData
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+import geome
+from geome.io.h5ad import as_pooled
 from geome.pool.annotate import average_columns
-from geome.pool.scale import SCALES, guess_scale, sample_scales, to_log2
+from geome.pool.scale import SCALES, guess_scale, log2_values, sample_scales, to_log2
 
 RANDOM = np.random.default_rng(0)
 LOGS = RANDOM.normal(7.5, 2, 3000) + RANDOM.normal(0, 0.4, (8, 3000))
@@ -89,3 +92,27 @@ def test_a_gene_is_the_mean_of_its_measured_probes(values, codes):
     probes = np.ma.masked_invalid(values)
     means = [probes[:, np.equal(codes, gene)].mean(axis=1).filled(np.nan) for gene in range(3)]
     np.testing.assert_allclose(average_columns(values, np.array(codes), 3).T, means, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.vstack([LOGS[:7], 2 ** LOGS[7:]]),
+        np.random.default_rng(1).poisson(4 ** (LOGS - 5)).astype(float),
+        2**LOG_RATIOS,
+        LOGS * np.log10(2),
+        LOGS,
+    ],
+    ids=["one unlogged", "counts", "ratios", "log10", "log2"],
+)
+def test_a_plain_anndata_gets_the_values_that_fetch_gives(values):
+    plain = AnnData(values.copy())
+    plain.var_names = [f"g{i}" for i in range(plain.n_vars)]
+    fetched = geome.fetch(plain, ids="native")[plain.obs_names, plain.var_names]
+    np.testing.assert_allclose(log2_values(as_pooled(plain)), fetched.X, atol=1e-4)
+    np.testing.assert_array_equal(plain.X, values)
+
+
+def test_a_few_genes_with_small_values_are_not_taken_for_ratios():
+    values = 2 ** LOG_RATIOS[:, :10]
+    np.testing.assert_array_equal(log2_values(as_pooled(AnnData(values))), values)
