@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from geome.io.pipelines import READ_SUMMARY
+
 Values = NDArray[np.float64]
 Marks = NDArray[np.bool_]
 
@@ -47,11 +49,6 @@ _SAMPLE_ID = re.compile(
     r"(?i)GSM\d+.*|TCGA[-.].+|[SED]RR\d+|.+\.CEL(\.gz)?"
     r"|(sample|patient|subject|control|ctrl|case|tumou?r|normal)[ _.-]?\d+\w*"
 )
-#: What HTSeq and STAR say of the reads that they gave to no gene.
-_READ_SUMMARY = re.compile(
-    r"(?i)(__|N_)?(no_?feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
-    r"|unmapped|multimapping)"
-)
 #: A unit, or a word after the first. No gene's symbol has either.
 _PHRASE = re.compile(
     r"^#|%$|[ _.(\[/]((?i:[mnpuµk]?(g|mol|iu|u)[./_]?(per_?)?[dm]?l|mm|cm|kg|mmhg|pct)"
@@ -90,12 +87,12 @@ def _holding(pattern: str, names: pa.Array) -> Marks:
 
 def are_read_summaries(ids: Sequence[str]) -> Marks:
     """Mark the rows in which a pipeline counts the reads of no gene."""
-    return _holding(f"^(?:{_READ_SUMMARY.pattern})$", pa.array(ids, pa.string()))
+    return _holding(f"^(?:{READ_SUMMARY.pattern})$", pa.array(ids, pa.string()))
 
 
 def id_form(name: str) -> str:
     """Say what an id looks like: "gene", "number", "symbol", or "" for anything else."""
-    if GENE_ID.fullmatch(name) or _READ_SUMMARY.fullmatch(name):
+    if GENE_ID.fullmatch(name) or READ_SUMMARY.fullmatch(name):
         return "gene"
     if name.isdecimal():
         return "number"

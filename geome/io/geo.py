@@ -13,7 +13,6 @@ from anndata import AnnData
 from geome.errors import Damaged, GeomeError, incomplete
 from geome.files import decode_text
 from geome.io.batch import Platform, SourceFile
-from geome.io.counts import with_counts
 from geome.io.download import (
     WEB_HOST,
     NotCached,
@@ -30,6 +29,7 @@ from geome.io.geo_files import all_batches, find_platform
 from geome.io.geo_samples import other_assay, usable_batches
 from geome.io.geo_text import opened
 from geome.io.matrix import read_head
+from geome.io.ncbi_counts import with_counts
 
 T = TypeVar("T")
 

@@ -14,11 +14,10 @@ from geome.io.axes import are_named, names_ids, plain_name
 from geome.io.cells import Cells, Notation, Row, is_number
 from geome.io.measures import is_measure
 from geome.io.missing import NO_NUMBER
+from geome.io.pipelines import unnamed_measures
 
 _HEAD_ROWS = 200
 _HEAD_CELLS = 100_000
-#: STAR's counts, under the names that the GDC gives them.
-_STAR_COLUMNS: tuple[str, ...] = ("unstranded", "stranded_first", "stranded_second")
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ def _found_header(cells: Cells) -> Header:
     notation = cells.notation(body, measured)
     used = [id_column, *measured]
     if _is_data([names[i] for i in used], [columns[i] for i in used]):
-        names = _pipeline_names(cells, top, id_column, numeric)
+        names = _names_without_header(cells, top, id_column, numeric)
         return Header(names, id_column, [], top, numeric, notation)
     others = {r.line: cells.fit(r, len(names)) for r in lead if r.filled > 1 and r is not top}
     measures = _measure_row(names, list(others.values()), numeric)
@@ -167,13 +166,11 @@ def _measure_row(names: list[str], rows: list[list[str]], numeric: list[int]) ->
     return next((r for r in rows if len({(names[i], r[i]) for i in numeric}) == len(numeric)), ())
 
 
-def _pipeline_names(cells: Cells, first: Row, id_column: int, numeric: list[int]) -> list[str]:
+def _names_without_header(
+    cells: Cells, first: Row, id_column: int, numeric: list[int]
+) -> list[str]:
     """Name the columns of one sample's file that has no header, as from HTSeq or STAR."""
-    if first.cells[id_column] == "N_unmapped" and len(numeric) == len(_STAR_COLUMNS):
-        measures = _STAR_COLUMNS
-    elif len(numeric) == 1:
-        measures = ("value",)
-    else:
+    if not (measures := unnamed_measures(first.cells[id_column], len(numeric))):
         raise cells.fault(first.line, "numbers stand where the header should. Add a row of names.")
     names = {id_column: "gene", **dict(zip(numeric, measures, strict=True))}
     return [names.get(i, "") for i in range(len(first.cells))]

@@ -15,18 +15,9 @@ from geome.errors import GeomeError, name_some
 from geome.files import local_path
 from geome.io.axes import Values
 from geome.io.batch import Origin, new_batch, stack_on_probes
-from geome.io.table import EXTENSIONS, Contents, read_contents, sample_name
+from geome.io.pipelines import GENE_TABLES, is_table_name, sample_name
+from geome.io.table import Contents, read_contents
 
-#: Gene tables, which pipelines leave among other files. A folder gives the first kind that it has.
-_GENE_TABLES = (
-    "star_gene_counts.tsv",
-    ".genes.results",
-    "quant.genes.sf",
-    "readspergene.out.tab",
-    ".sf",
-    "abundance.tsv",
-)
-_TABLE = re.compile(rf"{EXTENSIONS.pattern}|\.(counts?|htseq)$")
 _ABOUT_THE_SAMPLES = re.compile(
     r"(?i)(readme|manifest|md5|annotations|labels|metadata|(gdc_)?sample(s\.|_?sheet))|.*\.sdrf\."
 )
@@ -95,11 +86,10 @@ def _files_in(folder: Path) -> list[Path]:
         and not _ABOUT_THE_SAMPLES.match(path.name)
         and os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises where it may not look)
     ]
-    for ending in _GENE_TABLES:
+    for ending in GENE_TABLES:
         if kind := [f for f in files if f.name.lower().removesuffix(".gz").endswith(ending)]:
             return kind
-    tables = [path for path in files if _TABLE.search(path.name)]
-    tables = [path for path in tables if not re.search(r"(?i)\.(fa(st)?q|fq|cel)\.gz$", path.name)]
+    tables = [path for path in files if is_table_name(path.name)]
     if not tables:
         raise GeomeError(
             f"{folder} is a folder with no tables in it. Give a folder that has a file for each "

@@ -21,15 +21,8 @@ from geome.io.batch import Origin, new_batch, numbered, sha256_of
 from geome.io.cells import NUMBER_LIKE, Cells, as_text, is_number, open_cells
 from geome.io.header import column_names, sheet_header, table_header
 from geome.io.measures import MOST_STATISTICS, Signal, are_statistics, find_signal, is_measure
+from geome.io.pipelines import EXTENSIONS, sample_name
 from geome.progress import log
-
-EXTENSIONS = re.compile(r"(?i)(\.(csv|tsv|tab|txt|dat|gct|xls[xmb]?|gz))+$")
-#: What pipelines add to a sample's name, or call the file in the sample's own folder.
-_PIPELINE_ENDING = re.compile(
-    r"(?i)([._-]?(ReadsPerGene\.out|quant(\.genes)?\.sf|(genes|isoforms)\.results|abundance"
-    r"|rna_seq\.augmented_star_gene_counts|htseq|(feature|gene_?)?counts?)|\.sf)+$"
-)
-
 
 #: A named row or column that runs beside the values.
 Beside = tuple[str, pa.ChunkedArray]
@@ -117,16 +110,6 @@ def read_sheet(path: PathLike) -> pd.DataFrame:
     )
     kept = [i for i, name in enumerate(names) if name or sheet[i].ne("").any()]
     return sheet[kept].set_axis(numbered([names[i] for i in kept]), axis=1)
-
-
-def sample_name(path: Path) -> str:
-    """Name the one sample of a file after the file, or else after its folder.
-
-    >>> sample_name(Path("P01.genes.results")), sample_name(Path("P02/quant.sf.gz"))
-    ('P01', 'P02')
-    """
-    stem = _PIPELINE_ENDING.sub("", EXTENSIONS.sub("", path.name))
-    return stem or path.absolute().parent.name or path.name
 
 
 class _Table:

@@ -18,6 +18,7 @@ from geome.errors import GeomeError, name_some
 from geome.files import PathLike, decode_text, local_path, unquote_formula, unzipped
 from geome.io.axes import SAMPLE_COLUMN, plain_name
 from geome.io.missing import NO_CLASS
+from geome.io.pipelines import listed_sample
 from geome.io.table import read_sheet
 from geome.progress import log
 
@@ -38,11 +39,6 @@ _COLUMN_OF_ROLE = {
 _SDRF_TRAIT = re.compile(r"(?i)(characteristics|factor ?value) ?\[(.*)\]")
 _DYE = r"(?i)biotin|cy\d|alexa"
 _MOST_CLS_BYTES = 10_000_000
-#: What instruments and pipelines add to a sample's name.
-_FILE_ENDING = re.compile(
-    r"(?i)(_S\d+(_L\d{3})?_R[12]_001|[._]?Aligned\..*out|[._](sorted|dedup|markdup|grn))*"
-    r"(\.(cel|chp|gpr|idat|[bs]am|cram|f(ast)?q|txt|[ct]sv|counts?|sf|gz))+$"
-)
 _GENOTYPE = re.compile(
     r"\b(wt|wild.?type|het(ero\w*)?|homo\w*|flox\w*|fl|ko|mut(ant)?|present|genotypes?)\b|[+-]/[+-]"
 )
@@ -306,8 +302,7 @@ def _as_r_names(name: str) -> str:
 
 
 def _file_stem(name: str) -> str:
-    is_file = _FILE_ENDING.search(name)
-    return _as_r_names(_FILE_ENDING.sub("", re.split(r"[/\\]", name)[-1]) if is_file else name)
+    return _as_r_names(listed_sample(name))
 
 
 def _accession(name: str) -> str:
