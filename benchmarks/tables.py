@@ -41,7 +41,7 @@ def one_table(folder, rng):
     path = folder / "counts.tsv"
     write(path, {"gene": IDS} | {f"S{i}": one for i, one in enumerate(counts(rng, SAMPLES))})
     baseline = core_seconds(lambda: with_pandas(path), 2)
-    ours = core_seconds(lambda: read_table(path), 2)
+    ours = core_seconds(lambda: read_table(path).batch(), 2)
     report_ratio(f"Counts, {GENES:,} x {SAMPLES:,}", baseline, ours, target=1)
 
 

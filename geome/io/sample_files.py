@@ -16,7 +16,7 @@ from geome.files import local_path
 from geome.io.axes import Values
 from geome.io.batch import Origin, new_batch, stack_on_probes
 from geome.io.pipelines import GENE_TABLES, is_table_name, sample_name
-from geome.io.table import Contents, read_contents
+from geome.io.table import Contents, read_table
 
 _ABOUT_THE_SAMPLES = re.compile(
     r"(?i)(readme|manifest|md5|annotations|labels|metadata|(gdc_)?sample(s\.|_?sheet))|.*\.sdrf\."
@@ -49,7 +49,7 @@ def read_tables(sources: Sequence[str], options_of: OptionsOf) -> dict[str, list
 
 
 def _read(path: Path, options: Mapping[str, str]) -> Contents:
-    return read_contents(path, genes_in=options["genes_in"] or None, signal=options["signal"])
+    return read_table(path, genes_in=options["genes_in"] or None, signal=options["signal"])
 
 
 def _read_folder(folder: Path, options: Mapping[str, str]) -> "_Study":

@@ -67,8 +67,8 @@ class Contents:
 
 def read_table(
     path: PathLike, *, genes_in: str | None = None, signal: str | None = None
-) -> AnnData:
-    """Read one study's values as the file has them, as a batch.
+) -> Contents:
+    """Read one study's values as the file has them.
 
     Parameters
     ----------
@@ -79,11 +79,6 @@ def read_table(
     signal
         The measure that is expression, such as "TPM", or a pattern of the samples' names.
     """
-    return read_contents(path, genes_in=genes_in, signal=signal).batch()
-
-
-def read_contents(path: PathLike, *, genes_in: str | None, signal: str | None) -> Contents:
-    """Do as `read_table`, but make no AnnData."""
     if genes_in not in (None, "rows", "columns"):
         raise GeomeError(f"Genes are in 'rows' or in 'columns', not in {genes_in!r}.")
     table = _Table(open_cells(path, numeric=True))

@@ -60,7 +60,7 @@ def for_each(people=PEOPLE, /, **kinds):
 def read(tmp_path):
     def read(table, **options):
         table.to_csv(tmp_path / "lab.csv")
-        return read_table(tmp_path / "lab.csv", **options)
+        return read_table(tmp_path / "lab.csv", **options).batch()
 
     return read
 
@@ -99,7 +99,7 @@ def test_strangers_are_told_by_their_values_wherever_they_stand(
     kinds += zip(["foo", "bar", "baz"], strangers, strict=False)
     path = tmp_path_factory.mktemp("table") / "a.csv"
     frame([kinds[i] for i in order if i < len(kinds)], seed).to_csv(path)
-    assert sorted(read_table(path).obs_names) == PEOPLE
+    assert sorted(read_table(path).batch().obs_names) == PEOPLE
 
 
 def test_a_tests_statistics_are_no_samples_even_among_ratios(read):
@@ -163,7 +163,7 @@ def test_a_second_header_row_may_state_more_measures_than_there_are_samples(tmp_
     table = frame(for_each("12", log="{}", chance="{}", flag="{}"))
     lines = "Hybridization REF,h1,h1,h1,h2,h2,h2\nReporter REF" + ",signal,xq,call" * 2 + "\n"
     (tmp_path / "a.txt").write_text(lines + table.to_csv(header=False))
-    batch = read_table(tmp_path / "a.txt")
+    batch = read_table(tmp_path / "a.txt").batch()
     assert batch.obs_names.tolist() == ["h1", "h2"]
     np.testing.assert_array_equal(batch.X, table.iloc[:, ::3].T)
 
@@ -229,7 +229,7 @@ def test_a_first_row_of_rising_counts_is_no_header(tmp_path):
     rows = frame(for_each(counts="{}")).astype(int).to_csv(header=False)
     (tmp_path / "a.csv").write_text("TP53,0,3,12,40\n" + rows)
     with pytest.raises(GeomeError, match="Add a row of names"):
-        read_table(tmp_path / "a.csv")
+        read_table(tmp_path / "a.csv").batch()
 
 
 def test_a_late_decimal_among_counts_is_read(read):

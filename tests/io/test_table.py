@@ -56,7 +56,7 @@ SAVED_FORMS = {
 def read(tmp_path):
     def read(content, name="my.study.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / name, **options)
+        return read_table(tmp_path / name, **options).batch()
 
     return read
 
@@ -216,7 +216,7 @@ def test_the_limit_of_size_holds_for_what_a_gzip_unpacks_to(read, monkeypatch):
 def test_a_workbook(tmp_path):
     rows = [[None, "gene", 1, 2], [None, 7157, 0.1, 2], [None, datetime.date(2024, 3, 1), None, 4]]
     path = save_workbook(tmp_path / "a.xlsx", notes=[["Read me"]], data=[["Title"], [], *rows])
-    batch = read_table(path)
+    batch = read_table(path).batch()
     assert batch.var_names.tolist() == ["7157", "2024-03-01"]
     assert batch.obs_names.tolist() == ["1", "2"]
     np.testing.assert_array_equal(batch.X, [[0.1, np.nan], [2, 4]])
@@ -224,7 +224,7 @@ def test_a_workbook(tmp_path):
 
 def test_numbers_typed_as_text_in_a_workbook_join_the_others(tmp_path):
     rows = [["gene", "a"], ["A", "7,25"], ["B", 1.125], ["C", "NA"]]
-    batch = read_table(save_workbook(tmp_path / "a.xlsx", data=rows))
+    batch = read_table(save_workbook(tmp_path / "a.xlsx", data=rows)).batch()
     np.testing.assert_array_equal(batch.X, [[7.25, 1.125, np.nan]])
 
 
@@ -233,13 +233,13 @@ def test_a_hidden_worksheet_is_not_read(tmp_path):
     book = load_workbook(save_workbook(tmp_path / "a.xlsx", old=old, new=new))
     book["old"].sheet_state = "hidden"
     book.save(tmp_path / "a.xlsx")
-    assert read_table(tmp_path / "a.xlsx").obs_names.tolist() == ["b"]
+    assert read_table(tmp_path / "a.xlsx").batch().obs_names.tolist() == ["b"]
 
 
 def test_two_worksheets_of_values_are_not_chosen_between(tmp_path):
     rows = [["gene", "a", "b"], *[["A", 1.5, 2.5]] * 20]
     with pytest.raises(GeomeError, match=r"several worksheets \(raw, logged\)"):
-        read_table(save_workbook(tmp_path / "a.xlsx", raw=rows, logged=rows))
+        read_table(save_workbook(tmp_path / "a.xlsx", raw=rows, logged=rows)).batch()
 
 
 @given(
@@ -252,7 +252,7 @@ def test_what_pandas_writes_is_read_exactly(tmp_path_factory, values, notation, 
     table = pd.DataFrame(values, ["GSM1", "GSM2", "GSM3"], ["NA", "a,b", "1", 'c"d'])
     path = tmp_path_factory.mktemp("table") / "a.txt"
     (table.T if transposed else table).to_csv(path, sep=notation[0], decimal=notation[1])
-    batch = read_table(path)
+    batch = read_table(path).batch()
     assert batch.var_names.tolist() == table.columns.tolist()
     np.testing.assert_array_equal(batch.X, values)
 
@@ -278,6 +278,6 @@ def test_random_damage_gives_a_table_or_a_message(read):
 def test_real_tables_read_as_pandas_reads_them(shared):
     for path in (shared / "data").glob("[gs]*/*.csv.gz"):
         expected = pd.read_csv(path, index_col=0).T
-        batch = read_table(path)
+        batch = read_table(path).batch()
         assert batch.obs_names.tolist() == expected.index.tolist()
         np.testing.assert_allclose(batch.X, expected, rtol=1e-12)
