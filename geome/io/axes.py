@@ -40,8 +40,11 @@ ABOUT_SAMPLES = re.compile(
 )
 
 # These match an id as it is written.
+_USUAL_PROBE = r".+_(at|st)|ILMN_\d+|A_\d\d_P\d+"
+#: The probes of Affymetrix, Illumina and Agilent.
+PROBE = re.compile(rf"{_USUAL_PROBE}|GI_\d+-[SAI]|TC\w+\.\w+\.\d")
 GENE_ID = re.compile(
-    r".+_(at|st)|ILMN_\d+|A_\d\d_P\d+|ENS[A-Z]*[GT]\d{6,}(\.\d+)?(_PAR_Y)?|(Hs|Mm|Rn)\.\d+"
+    _USUAL_PROBE + r"|ENS[A-Z]*[GT]\d{6,}(\.\d+)?(_PAR_Y)?|(Hs|Mm|Rn)\.\d+"
     r"|[NX][MR]_\d+.*|(gene|probe|clone|feature)[ _.:-]?\d+",
     re.IGNORECASE,
 )

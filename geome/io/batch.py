@@ -32,7 +32,7 @@ from numpy.typing import NDArray
 from geome.errors import GeomeError
 
 #: Samples x probes, on one platform of one series.
-MOST_VALUES = 2_000_000_000
+MOST_BATCH_VALUES = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -147,10 +147,10 @@ def batch_title(batch: AnnData) -> str:
 
 def check_batch_size(samples: int, probes: int, name: str) -> None:
     """Refuse a table too large to hold."""
-    if samples * probes > MOST_VALUES:
+    if samples * probes > MOST_BATCH_VALUES:
         raise GeomeError(
             f"{name} has {samples:,} samples of {probes:,} probes, past the limit of "
-            f"{MOST_VALUES:,} values. Use its SubSeries, or a table of fewer samples."
+            f"{MOST_BATCH_VALUES:,} values. Use its SubSeries, or a table of fewer samples."
         )
 
 

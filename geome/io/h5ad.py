@@ -18,7 +18,7 @@ FORMAT_VERSION = 2
 #: The study of samples for which none is stated.
 UNNAMED_STUDY = "unnamed"
 #: Samples x genes. As dense float64 this is 8 GB.
-MAX_CELLS = 1_000_000_000
+MOST_POOLED_VALUES = 1_000_000_000
 
 # HDF5 or anndata cannot store a column under such a name.
 _UNSTORABLE = r"[/\x00]|^(?:\.|_index|)$"
@@ -59,10 +59,10 @@ def with_name(data: AnnData | PathLike) -> tuple[AnnData, str]:
 
 def check_size(samples: int, genes: int, name: str) -> None:
     """Refuse a matrix that is too large to hold, before it is made."""
-    if samples * genes > MAX_CELLS:
+    if samples * genes > MOST_POOLED_VALUES:
         raise GeomeError(
             f"{name} has {samples:,} samples x {genes:,} genes, above the limit of "
-            f"{MAX_CELLS:,} values. Use fewer samples or genes."
+            f"{MOST_POOLED_VALUES:,} values. Use fewer samples or genes."
         )
 
 

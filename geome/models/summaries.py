@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from geome.methods.arrays import Array, Floats, Indices, unit
 from geome.methods.gene_statistics import class_moments
-from geome.pool.scale import midranks
+from geome.pool.ranks import midranks
 
 #: With fewer genes than this, a sample's ranks and spread are signal, and only its level goes.
 FEWEST_TO_RANK = 100

@@ -21,7 +21,7 @@ from geome.pool.chips import Place
 from geome.pool.concat import ARRAYS
 from geome.pool.neighbours import FEWEST_GENES, Matrix, mean_of, nearest_samples, size_of
 from geome.pool.provenance import Note
-from geome.pool.scale import midranks
+from geome.pool.ranks import midranks
 
 _GSM = re.compile(r"GSM\d+")
 #: Copies that are all but equal show on fewer genes than those that were processed anew.

@@ -8,6 +8,7 @@ from functools import partial
 import pandas as pd
 
 from geome.errors import GeomeError, name_some
+from geome.io.axes import PROBE
 from geome.io.batch import Platform
 from geome.io.missing import NO_ID
 from geome.pool import gene_ids
@@ -38,7 +39,7 @@ _MISLEADING = re.compile(
     r"targetdescription|range|genome|chrom|prot|ptacc|spacc|chimeric|ontology|sequence$"
 )
 # Probes' names, and samples' in a matrix that is the wrong way round.
-_NOT_A_SYMBOL = re.compile(rf"GSM\d+.*|{gene_ids.PROBE.pattern}")
+_NOT_A_SYMBOL = re.compile(rf"GSM\d+.*|{PROBE.pattern}")
 _CELLS_JUDGED = 100
 
 

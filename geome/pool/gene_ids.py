@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
+from geome.io.axes import PROBE
 from geome.io.missing import NO_ID
 
 Ids = tuple[str, ...]
@@ -33,8 +34,6 @@ SPECIES = {
     RAT: Species("rat", "10116", "Rn", "ENSRNOG"),
 }
 
-#: The probes of Affymetrix, Illumina and Agilent.
-PROBE = re.compile(r".*_(at|st)|ILMN_\d+|A_\d\d_P\d+|GI_\d+-[SAI]|TC\w+\.\w+\.\d")
 _SYMBOL_AND_NUMBER = re.compile(r"[^|\s]*[^|\s\d][^|\s]*(?:\|(\d+)| \((\d+)\))")
 _LIST_BREAK = re.compile(r"\s*(?:///?|[;,|])\s*")
 _ENTREZ = re.compile(r"(?:GeneID:|LocusID:)?([1-9]\d{0,8})(?:\.0)?")

@@ -16,6 +16,7 @@ from geome.models.catalog import Method
 from geome.models.classifier import Pooled
 from geome.models.summaries import Summaries, TrainingSet
 from geome.validation.dataset import LabelledData
+from geome.validation.intervals import wilson_interval
 
 #: The false-positive rates at which ROC curves are read.
 FALSE_RATES = (np.arange(1000) + 0.5) / 1000
@@ -59,14 +60,13 @@ def calibration_bins(codes: Indices, called: Indices, probability: Array) -> pd.
     bins = np.unique(np.searchsorted(edges, stated), return_inverse=True)[1]
     total = np.bincount(bins, weights)
     right = np.bincount(bins, weights * correct) / total
-    doubt = 1.96**2 * np.bincount(bins, weights**2) / total**2
-    reach = np.sqrt(doubt * right * (1 - right) + doubt**2 / 4)
+    low, high = wilson_interval(right, np.bincount(bins, weights**2) / total**2)
     return pd.DataFrame(
         {
             "stated": np.bincount(bins, weights * stated) / total,
             "right": right,
-            "low": (right + doubt / 2 - reach) / (1 + doubt),
-            "high": (right + doubt / 2 + reach) / (1 + doubt),
+            "low": low,
+            "high": high,
         }
     )
 

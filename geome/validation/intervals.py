@@ -19,6 +19,13 @@ _USUAL_STUDIES = 4
 _OFFSET_SPREAD = 0.5
 
 
+def wilson_interval(rate: float | Array, variance: float | Array) -> Array:
+    """Give the low and high ends for a rate. For n independent calls, ``variance`` is 1 / n."""
+    pull = _Z**2 * variance
+    reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    return (rate + pull / 2 + np.array([-reach, reach])) / (1 + pull)
+
+
 class Intervals:
     """The intervals for one set of tested samples.
 
@@ -58,9 +65,7 @@ class Intervals:
         smoothed = (rate + self._sampling) / (1 + 2 * self._sampling)
         one_call = smoothed * (1 - smoothed)
         variance = self._variance(correct, self._sampling, one_call, _USUAL_SPREAD)
-        pull = _Z**2 * variance * self._dependence(rate)
-        reach = np.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-        low, high = (rate + pull / 2 + np.array([-reach, reach])) / (1 + pull)
+        low, high = wilson_interval(rate, variance * self._dependence(rate))
         high = max(high, self._with_all_studies(min(high, 1)))
         return float(np.clip(low, 0, rate)), float(np.clip(high, rate, 1))
 

@@ -119,7 +119,7 @@ def test_as_pooled_refuses(make, message):
 
 
 def test_the_limit_of_size_holds_for_the_union(tmp_path, monkeypatch):
-    monkeypatch.setattr(pooled, "MAX_CELLS", 11)
+    monkeypatch.setattr(pooled, "MOST_POOLED_VALUES", 11)
     sources = table(tmp_path / "a.csv", ["A1", "B1"]), annotated(["A1", "C1"], ["t1", "t2"])
     with pytest.raises(GeomeError, match="4 samples x 3 genes, above the limit"):
         fetch(sources, ids="native")
