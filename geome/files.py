@@ -133,9 +133,3 @@ def write_json(content: object, path: PathLike) -> None:
     with whole_file(path) as draft:
         text = json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)
         draft.write_text(text + "\n", encoding="utf-8")
-
-
-def table_text(title: str, table: pd.DataFrame, *, index: bool = True) -> str:
-    """Lay out a titled, indented table for a terminal."""
-    body = table.to_string(index=index, na_rep="-", float_format="{:.3f}".format)
-    return f"{title}\n" + "\n".join(f"  {line}".rstrip() for line in body.splitlines())

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, TextIO
+
+from geome.display import printable, titled_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -11,11 +12,9 @@ if TYPE_CHECKING:
 
 def show(text: object = "", *, file: TextIO | None = None) -> None:
     """Print a paragraph, with control characters made harmless."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", str(text)), file=file, flush=True)
+    print(printable(text, keep="\t\n"), file=file, flush=True)
 
 
 def show_table(title: str, table: pd.DataFrame, *, index: bool = True) -> None:
     """Print a titled, indented table after an empty line."""
-    from geome.files import table_text
-
-    show("\n" + table_text(title, table, index=index))
+    show("\n" + titled_table(title, table, index=index))

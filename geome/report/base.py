@@ -14,8 +14,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+from geome.display import titled_table
 from geome.errors import GeomeError, name_some
-from geome.files import table_text
 from geome.methods.arrays import Indices
 from geome.pool.quality import sample_quality
 from geome.report import statistics
@@ -398,7 +398,7 @@ def count_card(title: str, caption: str, counts: pd.DataFrame, corner: str) -> C
 
 def text_table(title: str, table: pd.DataFrame) -> str:
     """Lay out a table for a terminal, without the names of its axes."""
-    return table_text(title, table.rename_axis(index=None, columns=None))
+    return titled_table(title, table.rename_axis(index=None, columns=None))
 
 
 def _shaded_table(counts: pd.DataFrame, totals: object, corner: str) -> Table:

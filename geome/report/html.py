@@ -11,11 +11,12 @@ from urllib.parse import quote
 
 import jinja2
 
+from geome.display import printable
 from geome.files import PathLike, whole_file
 from geome.progress import log
 from geome.report.base import Card, CardMaker, Page, Picture, Report
 from geome.report.statistics import NotApplicableError
-from geome.report.text import percent, printable, span
+from geome.report.text import percent, span
 
 # Inches for a plot without its labels, where two stand abreast and where three do.
 _WIDE, _NARROW = 3.7, 2.8

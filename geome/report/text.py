@@ -1,10 +1,10 @@
 """The words that all reports share: numbers, names, the classifiers and their citations."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+from geome.display import printable
 from geome.methods.kernels import KERNELS
 from geome.models.catalog import KERNEL_SHARE
 
@@ -29,8 +29,6 @@ ADJUSTMENT = (
     "were fitted within batches (one study on one platform), and genes ranked by effect over "
     "moderated SD. What a new sample shared with the training batches' profiles was projected out."
 )
-# Controls are not allowed in XML, and direction overrides would turn the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _METHOD_NAMES = {
     "me": "ME + discriminant",
     "me-alone": "ME kernel",
@@ -47,11 +45,6 @@ _METHOD_NAMES = {
     "top-pairs": "top pairs",
     "study": "study alone",
 }
-
-
-def printable(text: object) -> str:
-    """Put a space for each character that a page or a picture cannot hold."""
-    return _UNPRINTABLE.sub(" ", str(text))
 
 
 def percent(share: float) -> str:

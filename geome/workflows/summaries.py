@@ -7,6 +7,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from geome.display import printable
+
 _WIDEST_CELL = 120
 
 
@@ -19,7 +21,7 @@ class Summary(ABC):
 
     def __repr__(self) -> str:
         return "\n\n".join(
-            "\n".join([_printable(heading), *([] if table is None else _lines(table))])
+            "\n".join([printable(heading), *([] if table is None else _lines(table))])
             for heading, table in self.sections()
         )
 
@@ -38,15 +40,11 @@ def without_numbers(text: str) -> str:
     return re.sub(r"\d+", "*", text)
 
 
-def _printable(cell: object) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(cell))
-
-
 def _lines(table: pd.DataFrame) -> list[str]:
     """Lay out a table with numbers to the right and text to the left."""
     columns = []
     for name, column in table.items():
-        cells = [_shortened(_printable(cell)) for cell in (name, *column)]
+        cells = [_shortened(printable(cell)) for cell in (name, *column)]
         pad = str.rjust if pd.api.types.is_numeric_dtype(column) else str.ljust
         width = max(map(len, cells))
         columns.append([pad(cell, width) for cell in cells])
