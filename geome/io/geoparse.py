@@ -15,7 +15,7 @@ from geome.errors import GeomeError
 from geome.io.batch import Origin
 from geome.io.geo_samples import Entity, usable_batches
 from geome.io.geo_text import by_probe, number, tidy_numbers
-from geome.io.soft import Table, read_soft
+from geome.io.soft import EntityTable, read_soft
 
 
 def is_geoparse(obj: object) -> bool:
@@ -38,7 +38,7 @@ def from_geoparse(obj: Any) -> list[AnnData]:
     return usable_batches(batches, name)
 
 
-def _entities(obj: Any, name: str) -> Iterator[tuple[Entity, Table | None]]:
+def _entities(obj: Any, name: str) -> Iterator[tuple[Entity, EntityTable | None]]:
     if hasattr(obj, "subsets"):
         records = [("dataset", obj), *(("subset", subset) for subset in obj.subsets.values())]
     else:
@@ -58,7 +58,7 @@ def _entities(obj: Any, name: str) -> Iterator[tuple[Entity, Table | None]]:
 
 @dataclass(frozen=True)
 class _ParsedTable:
-    """A `Table` that GEOparse has read with pandas."""
+    """An `EntityTable` that GEOparse has read with pandas."""
 
     frame: pd.DataFrame
     name: str

@@ -28,7 +28,7 @@ _ATTRIBUTES = re.compile(rb"(?:[!#](?![a-z]+_table_begin).*\n)++", re.I)
 _UNMARKED_HEADER = re.compile(rb"(ID|ID_REF|TAG)\s*(\t|$)", re.I)
 
 
-class Table(Protocol):
+class EntityTable(Protocol):
     """An entity's table: a `TextTable`, or one that GEOparse has read."""
 
     @property
@@ -48,9 +48,9 @@ class Table(Protocol):
 
 
 #: A file's entities, each with its table if it has one.
-Entities = Iterable[tuple[Entity, Table | None]]
+Entities = Iterable[tuple[Entity, EntityTable | None]]
 #: The same, by their kind.
-Records = dict[str, list[tuple[Entity, Table | None]]]
+Records = dict[str, list[tuple[Entity, EntityTable | None]]]
 
 
 def read_entities(cursor: Cursor) -> Iterator[tuple[Entity, TextTable | None]]:
@@ -104,7 +104,7 @@ def _describe(entity: Entity, lines: list[bytes]) -> None:
             entity.notes[label[1:].strip()] = value.strip()
 
 
-def to_platform(entity: Entity, table: Table | None, origin: Origin) -> Platform | None:
+def to_platform(entity: Entity, table: EntityTable | None, origin: Origin) -> Platform | None:
     """Read the table of a platform or of an .annot file, if it has one."""
     if not table or table.is_empty():
         return None
@@ -167,7 +167,7 @@ def _last_series(records: Records) -> Entity:
     return records["series"][-1][0] if "series" in records else Entity("series", "")
 
 
-def _place(sample: Entity, table: Table | None, records: Records) -> tuple[str, str, str]:
+def _place(sample: Entity, table: EntityTable | None, records: Records) -> tuple[str, str, str]:
     """Give a sample's study and platform, and why it is unusable, if it is."""
     # A sample follows its series, so a SuperSeries is one study. In a platform's family the
     # series come last, and each sample names its own.
@@ -182,7 +182,7 @@ def _place(sample: Entity, table: Table | None, records: Records) -> tuple[str, 
 
 
 def _add_values(
-    earlier: list[tuple[pa.StringArray, NDArray[np.float64]]], table: Table, name: str
+    earlier: list[tuple[pa.StringArray, NDArray[np.float64]]], table: EntityTable, name: str
 ) -> None:
     header = [column.upper() for column in table.header]
     probes, values = table.numbers(header.index("ID_REF"), [header.index("VALUE")], pad=True)

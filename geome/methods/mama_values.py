@@ -9,7 +9,7 @@ from geome.methods.arrays import Array, Indices, unit
 from geome.methods.gene_statistics import GeneScaling, class_moments
 from geome.pool.scale import UNLOGGED, guess_scale
 
-SCALES = ("auto", "linear", "log")
+_SCALE_CHOICES = ("auto", "linear", "log")
 
 _PAPER_OFFSET = 400.0
 # Our origin and top lie this many typical SDs from a gene's centre. From 3 to 10 does as well.
@@ -42,8 +42,8 @@ class Prepared(NamedTuple):
 
 def choose_logarithm(x: Array, scale: str, *, paper: bool) -> Logarithm | None:
     """Decide how to take logs; None if the values are logs already."""
-    if scale not in SCALES:
-        raise GeomeError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}.")
+    if scale not in _SCALE_CHOICES:
+        raise GeomeError(f"scale must be one of {', '.join(_SCALE_CHOICES)}, not {scale!r}.")
     if scale == "auto":
         some = x[:, :: max(1, x.shape[1] // _GENES_TO_JUDGE_SCALE)]
         scale = "linear" if guess_scale(some) in UNLOGGED else "log"

@@ -31,7 +31,7 @@ from geome.report.text import (
     with_intervals,
 )
 from geome.validation.dataset import independent_units
-from geome.validation.selection_bias import corrected_accuracy
+from geome.validation.sweep_tables import corrected_accuracy
 
 #: The good settings are those within this much of the best accuracy.
 _GOOD_WITHIN = 0.05

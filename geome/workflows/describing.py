@@ -17,7 +17,7 @@ from geome.pool.quality import sample_quality
 from geome.pool.rules import NAMING_COLUMNS, description_cells
 from geome.pool.scale import log2_values
 from geome.pool.sex import stated_sex
-from geome.workflows.summaries import Summary, without_numbers
+from geome.workflows.sectioned import Sectioned, without_numbers
 
 if TYPE_CHECKING:
     from geome.report.quality import DescriptionPage
@@ -28,7 +28,7 @@ _MOST_BATCHES_SHOWN = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Description(Summary):
+class Description(Sectioned):
     """The result of `describe`. Print it, or use its tables."""
 
     #: A row for each study and platform: ``samples``, ``genes`` measured and the share ``missing``.

@@ -12,7 +12,7 @@ from geome.io.h5ad import as_pooled
 from geome.pool.labels import as_classes
 from geome.pool.rules import description_cells, match_condition, unused_terms
 from geome.progress import log
-from geome.workflows.summaries import Summary, without_numbers
+from geome.workflows.sectioned import Sectioned, without_numbers
 
 Conditions = str | Iterable[str]
 Rules = Conditions | Mapping[str, Conditions]
@@ -23,7 +23,7 @@ _MOST_ROWS_SHOWN = 30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Labelling(Summary):
+class Labelling(Sectioned):
     """What a set of rules gave."""
 
     #: By sample: ``label`` (NA for none), ``study``, ``title``, ``source`` and ``why``.

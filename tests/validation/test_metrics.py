@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score, recall_score, roc_auc_score
 
 from geome.models.calls import fit_temperature, probabilities
 from geome.validation import metrics
-from geome.validation.selection_bias import corrected_accuracy
+from geome.validation.sweep_tables import corrected_accuracy
 
 
 @given(st.integers(0, 10**6), st.integers(2, 4))

@@ -1,4 +1,4 @@
-"""Summaries of the samples' descriptions that read well as text and in a notebook."""
+"""Showing the results of describe and label, as text and in a notebook."""
 
 import html
 import re
@@ -12,7 +12,7 @@ from geome.display import printable
 _WIDEST_CELL = 120
 
 
-class Summary(ABC):
+class Sectioned(ABC):
     """A result that is shown as headings, each with a table or none."""
 
     @abstractmethod
