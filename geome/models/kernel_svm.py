@@ -38,7 +38,21 @@ class _KernelSVM(ClassifierMixin, BaseEstimator):
     tune: bool
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Rank the genes and fit. `X` is samples x genes, on a log scale, with NaN for missing."""
+        """Rank the genes and fit.
+
+        Parameters
+        ----------
+        X
+            Samples x genes, on a log scale, with NaN for a missing value.
+        y
+            Each sample's class.
+
+        Examples
+        --------
+        >>> model = MEClassifier(genes=1).fit([[6.1], [6.3], [8.0], [8.2]], ["a", "a", "b", "b"])
+        >>> model.classes_.tolist()
+        ['a', 'b']
+        """
         x, labels = validate_data(self, X, y, **_VALUES)
         setting = self._setting(*x.shape)
         check_classification_targets(labels)
@@ -69,12 +83,35 @@ class _KernelSVM(ClassifierMixin, BaseEstimator):
 
         With two classes there is one value a sample, and above 0 calls ``classes_[1]``.
         With more there is a column for each class, against the rest.
+
+        Parameters
+        ----------
+        X
+            Samples x the genes of training, with NaN for a missing value.
+
+        Examples
+        --------
+        >>> model = MEClassifier(genes=1).fit([[6.1], [6.3], [8.0], [8.2]], ["a", "a", "b", "b"])
+        >>> model.decision_function([[6.0], [8.1]]) > 0
+        array([False,  True])
         """
         values = self._decisions(X)
         return values[:, 0] if len(self.classes_) == 2 else values
 
     def predict(self, X: ArrayLike) -> NDArray[np.generic]:
-        """Call each sample's class."""
+        """Call each sample's class.
+
+        Parameters
+        ----------
+        X
+            Samples x the genes of training, with NaN for a missing value.
+
+        Examples
+        --------
+        >>> model = MEClassifier(genes=1).fit([[6.1], [6.3], [8.0], [8.2]], ["a", "a", "b", "b"])
+        >>> model.predict([[6.0], [8.1]]).tolist()
+        ['a', 'b']
+        """
         codes = called_codes(self._decisions(X))
         return self.classes_[codes]
 
@@ -196,6 +233,13 @@ class KernelClassifier(_KernelSVM):
         The squared width of "rbf", "ekm" and "saigo", as a multiple of the mean distance.
     genes, noise, g, C, standardize, tune
         As for `MEClassifier`. `tune` also chooses `degree` or `width`.
+
+    Examples
+    --------
+    >>> x = [[0.1, 5.0], [0.3, np.nan], [2.0, 5.2], [2.2, 4.9]]
+    >>> model = KernelClassifier("linear", genes=1).fit(x, ["normal", "normal", "tumour", "tumour"])
+    >>> model.predict([[1.9, np.nan]]).tolist()
+    ['tumour']
     """
 
     def __init__(

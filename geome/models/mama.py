@@ -108,7 +108,21 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Find each class's signatures. `X` is samples x genes, with NaN for a missing value."""
+        """Find each class's signatures.
+
+        Parameters
+        ----------
+        X
+            Samples x genes, with NaN for a missing value.
+        y
+            Each sample's class.
+
+        Examples
+        --------
+        >>> model = MAMAClassifier().fit([[6.1], [6.3], [8.0], [8.2]], ["a", "a", "b", "b"])
+        >>> model.classes_.tolist()
+        ['a', 'b']
+        """
         self._check_settings()
         x, labels = validate_data(self, X, y, **_VALUES)
         check_classification_targets(labels)
@@ -128,13 +142,36 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def logs(self, X: ArrayLike) -> Array:
-        """Give the log values that `coef_` applies to."""
+        """Give the log values that `coef_` applies to.
+
+        Parameters
+        ----------
+        X
+            Samples x the genes of training, with NaN for a missing value.
+
+        Examples
+        --------
+        >>> model = MAMAClassifier(scale="log").fit([[6], [6.3], [8], [8.2]], ["a", "a", "b", "b"])
+        >>> model.logs([[7.5]])
+        array([[7.5]])
+        """
         return np.array(take_logs(self._new_values(X), self.logarithm_))
 
     def votes(self, X: ArrayLike) -> Array:
         """Give samples x classes: near 1 for a member of the class, and near 0 for the others.
 
         A signature gene that a sample lacks is estimated from the class's other genes.
+
+        Parameters
+        ----------
+        X
+            Samples x the genes of training, with NaN for a missing value.
+
+        Examples
+        --------
+        >>> model = MAMAClassifier().fit([[6.1], [6.3], [8.0], [8.2]], ["a", "a", "b", "b"])
+        >>> model.votes([[6.0], [8.1]]).argmax(axis=1).tolist()
+        [0, 1]
         """
         x = self._new_values(X)
         return np.column_stack(
@@ -142,12 +179,36 @@ class MAMAClassifier(ClassifierMixin, BaseEstimator):
         )
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """Give the votes or, with two classes, the lead of ``classes_[1]`` over the other."""
+        """Give the votes or, with two classes, the lead of ``classes_[1]`` over the other.
+
+        Parameters
+        ----------
+        X
+            Samples x the genes of training, with NaN for a missing value.
+
+        Examples
+        --------
+        >>> model = MAMAClassifier().fit([[6.1], [6.3], [8.0], [8.2]], ["a", "a", "b", "b"])
+        >>> model.decision_function([[6.0], [8.1]]) > 0
+        array([False,  True])
+        """
         votes = self.votes(X)
         return votes[:, 1] - votes[:, 0] if len(self.classes_) == 2 else votes
 
     def predict(self, X: ArrayLike) -> NDArray[np.generic]:
-        """Call the class with the largest vote."""
+        """Call the class with the largest vote.
+
+        Parameters
+        ----------
+        X
+            Samples x the genes of training, with NaN for a missing value.
+
+        Examples
+        --------
+        >>> model = MAMAClassifier().fit([[6.1], [6.3], [8.0], [8.2]], ["a", "a", "b", "b"])
+        >>> model.predict([[6.0], [8.1]]).tolist()
+        ['a', 'b']
+        """
         codes = self.votes(X).argmax(axis=1)
         return self.classes_[codes]
 

@@ -66,7 +66,21 @@ class Description(Sectioned):
         return check_writable(path)
 
     def save(self, path: PathLike) -> Path:
-        """Write a page on the samples' quality, with pictures, to an ``.html`` file."""
+        """Write a page on the samples' quality, with pictures, to an ``.html`` file.
+
+        Parameters
+        ----------
+        path
+            The file, whose name must end in ``.html``.
+
+        Examples
+        --------
+        >>> import geome, tempfile
+        >>> description = geome.describe(geome.simulate(studies=1, samples=10, genes=100))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     description.save(f"{folder}/quality.html").name
+        'quality.html'
+        """
         from geome.report.html import write_page
 
         target = self.check_path(path)

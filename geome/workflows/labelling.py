@@ -83,6 +83,14 @@ def label(
     Returns
     -------
     The labels by sample id, NA for none, as `evaluate` and `train` take them.
+
+    Examples
+    --------
+    >>> import geome
+    >>> pooled = geome.simulate(studies=1, samples=4, genes=100)
+    >>> pooled.obs["title"] = ["healthy 1", "normal 2", "osteoarthritis 1", "osteoarthritic 2"]
+    >>> geome.label(pooled, {"well": "healthy or normal", "OA": "osteoarthr*"}).tolist()
+    ['well', 'well', 'OA', 'OA']
     """
     labelling = apply_rules(data, rules, drop=drop, keep=keep)
     log.info(labelling)

@@ -46,7 +46,23 @@ class SavedResult:
         return target
 
     def save(self: Any, folder: PathLike, *, report: bool = True) -> Path:
-        """Write the tables as CSV, ``metrics.json`` and, unless told not to, ``report.html``."""
+        """Write the tables as CSV, ``metrics.json`` and, unless told not to, ``report.html``.
+
+        Parameters
+        ----------
+        folder
+            Where to write. Earlier results there are replaced, and no other file is.
+        report
+            Whether to draw the page, which takes most of the time.
+
+        Examples
+        --------
+        >>> import geome, tempfile
+        >>> result = geome.evaluate(geome.simulate(genes=200), "label")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     sorted(path.name for path in result.save(folder, report=False).iterdir())
+        ['genes.csv', 'metrics.json', 'predictions.csv']
+        """
         target = self.check_folder(folder)
         stale = _earlier_results(target) - _file_names(self._saved_tables) | {"report.html"}
         with whole_files(target) as draft:

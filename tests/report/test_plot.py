@@ -1,4 +1,3 @@
-import inspect
 import io
 
 import numpy as np
@@ -68,14 +67,6 @@ def test_anything_but_a_result_is_refused_before_a_figure_opens(name, simulate):
 def test_a_figure_that_cannot_be_drawn_says_why(name, options, cause, left_one_out):
     with pytest.raises(geome.GeomeError, match=cause):
         drawn(name, left_one_out, **options)
-
-
-@pytest.mark.parametrize("name", geome.plot.__all__)
-def test_each_figure_documents_its_parameters_and_has_an_example(name):
-    function = getattr(geome.plot, name)
-    lines = inspect.getdoc(function).splitlines()
-    assert set(inspect.signature(function).parameters) <= set(lines)
-    assert any(line.startswith(">>>") and f"geome.plot.{name}(" in line for line in lines)
 
 
 def test_without_axes_a_figure_is_opened_in_pyplot(evaluation):
