@@ -16,7 +16,7 @@ import geome
 from geome.methods.likeness import alike_sets
 from geome.models.calls import best_codes
 from geome.models.catalog import Method
-from geome.models.classifier import Classifier, Pooled
+from geome.models.classifier import Classifier, CombinedBatches
 from geome.models.summaries import Summaries
 from geome.validation.dataset import independent_units, labelled_data
 from geome.validation.folds import make_folds
@@ -36,7 +36,7 @@ def show(rows, by):
 
 def right_calls(summaries, train, test, methods):
     """Give methods x test samples. Calibration changes no call, so it is skipped."""
-    pooled, tested = Pooled.of(summaries, train), summaries.training.take(test)
+    pooled, tested = CombinedBatches.of(summaries, train), summaries.training.take(test)
     fitted = (Classifier.fit(method, pooled) for method in methods)
     scores = (each.score(tested.values, tested.batches).scores for each in fitted)
     return np.array([best_codes(each) == tested.codes for each in scores])

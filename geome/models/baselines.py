@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from geome.methods.arrays import Array, Floats, Indices, unit
-from geome.models.discriminant import log_odds_factor, mean_slopes
+from geome.models.blend import log_odds_factor, mean_slopes
 from geome.models.reference import Adjusted, Reference
 
 _TREES = 200
@@ -62,7 +62,7 @@ class Linear(Frozen):
 
     def scores(self, adjusted: Adjusted) -> Array:
         """Give samples x classes."""
-        return super().scores(adjusted) - self.thresholds / np.maximum(adjusted.noise[:, None], 1)
+        return super().scores(adjusted) - self.thresholds / np.maximum(adjusted.excess[:, None], 1)
 
     def slopes(self) -> Array:
         """Give classes x `genes`: how each score rises with each gene."""

@@ -10,8 +10,8 @@ from geome.errors import GeomeError
 from geome.methods.arrays import Array, Indices, dense
 from geome.methods.svm import Setting, tune
 from geome.models import baselines
-from geome.models.discriminant import GENE_COUNTS, KERNEL_GENE_COUNTS, Blend
-from geome.models.reference import Adjusted, Reference, halved
+from geome.models.blend import GENE_COUNTS, KERNEL_GENE_COUNTS, Blend
+from geome.models.reference import Adjusted, Reference, half_precision
 from geome.models.summaries import members
 
 #: The ME-kernel SVM's weight beside the discriminant in the default method.
@@ -131,14 +131,14 @@ class Method:
     def _blend(self, reference: Reference, samples: Samples) -> Blend:
         kernel = _KERNELS.get(self.name, "me")
         setting = Setting(KERNEL_GENE_COUNTS, _NOISE, 2.0 if kernel == "polynomial" else 1.0, _COST)
-        points, codes = halved(np.empty((0, 0))), np.empty(0, np.intp)
+        points, codes = half_precision(np.empty((0, 0))), np.empty(0, np.intp)
         if self.keeps_samples or self.tune:
             count = min(GENE_COUNTS[-1] * reference.rankings, len(reference.markers))
             x, classes, _, groups = samples(count)
             rows = _bounded(classes)
             x, classes = reference.completed(x, np.arange(count))[rows], classes[rows]
         if self.keeps_samples:
-            points, codes = halved(x), classes
+            points, codes = half_precision(x), classes
         if self.tune:
             counts = [min(count * reference.rankings, x.shape[1]) for count in setting.counts]
             scaled = dense(x[:, : max(counts)] / reference.spreads[: max(counts)])

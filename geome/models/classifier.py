@@ -16,12 +16,14 @@ from geome.models.summaries import BatchSummary, Summaries, represent
 #: A sample cannot be called if it measures less than both of these.
 FEWEST_GENES = 1000
 SMALLEST_SHARE = 0.1
+#: A cohort with fewer samples than this for each class cannot hold all classes in fair numbers.
+FEWEST_A_CLASS = 3
 _SAMPLES_AT_ONCE = 200
 _SAMPLES_FOR_ALLOWANCE, _BATCHES_FOR_ALLOWANCE = 40, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Pooled:
+class CombinedBatches:
     """Some training samples, pooled over their batches: what every method is fitted to."""
 
     summaries: Summaries
@@ -49,7 +51,13 @@ class Pooled:
 
     def reference(self, method: Method) -> Reference:
         """Give what a model keeps. A user's own classifier gets every gene."""
-        return Reference.of(self.batches, self.classes, self.effects, bounded=method.is_named)
+        return Reference.of(
+            self.batches,
+            self.classes,
+            self.effects,
+            n_genes=self.summaries.n_genes,
+            bounded=method.is_named,
+        )
 
     def samples(self, reference: Reference) -> Samples:
         """Offer the adjusted samples to a method that needs them."""
@@ -84,7 +92,7 @@ class Classifier:
     allowance: float | None
 
     @classmethod
-    def fit(cls, method: Method, pooled: Pooled, *, judges: bool = True) -> Self:
+    def fit(cls, method: Method, pooled: CombinedBatches, *, judges: bool = True) -> Self:
         """Fit a method to samples of two classes or more."""
         reference, training = pooled.reference(method), pooled.summaries.training
         scorer, allowance = method.fit(reference, pooled.samples(reference)), None
@@ -139,7 +147,7 @@ class Classifier:
             rows = usable[start : start + step]
             logs = values[rows].take(reference.genes, axis=1)
             if represented is None:
-                x = represent(logs)
+                x = represent(logs, reference.n_genes)
             else:
                 x = represented[rows].take(reference.genes, axis=1).astype(float)
             if self.allowance is not None:

@@ -28,7 +28,7 @@ class Effects(NamedTuple):
     means: Array
     errors: Array
     #: Classes x genes, from 0 to 1: lower where fewer batches measure the gene.
-    trust: Array
+    coverage: Array
     #: Each gene's variance within a class.
     variances: Array
     #: The share of each gene's effect that is expected to show again in other samples.
@@ -39,7 +39,7 @@ class Effects(NamedTuple):
     @property
     def _merits(self) -> tuple[Array, Array]:
         """Give each class's signed merits and their errors. Two classes share one row."""
-        factor = self.trust / np.sqrt(self.variances + self.floor)
+        factor = self.coverage / np.sqrt(self.variances + self.floor)
         rows = slice(1 if len(self.means) == 2 else None)
         return (self.means * factor)[rows], (self.errors * factor)[rows]
 
@@ -82,7 +82,7 @@ def fit_effects(batches: Sequence[BatchSummary], classes: Indices) -> Effects:
     return Effects(
         means=means - means.mean(axis=0),
         errors=np.sqrt(dispersion / unit(support)) * (1 - 1 / len(classes)),
-        trust=np.sqrt(support / unit(support.max(axis=1, keepdims=True))),
+        coverage=np.sqrt(support / unit(support.max(axis=1, keepdims=True))),
         variances=variances,
         reliability=_reliability(
             explained / unit(variances * weight), contrasts, np.add(freedom, _PRIOR_SAMPLES)

@@ -38,9 +38,27 @@ class ModelGenes:
         Rows that already carry the genes' ids or symbols are taken as they are, which needs no
         network. Others are mapped by `geome.fetch`.
         """
+        options = {name: value for name, value in options.items() if value}
+        try:
+            return self._together(sources, options)
+        except GeomeError as error:
+            if len(sources) == 1:
+                raise
+            # Sources need not be fit to pool with each other: each has only the model to meet.
+            try:
+                parts = [self._together([source], options) for source in sources]
+            except GeomeError:
+                raise error from None
+            record = {"geome": {"ids": self.ids, "organism": self.organism}}
+            obs = pd.concat([pd.DataFrame(part.obs) for part in parts])
+            if obs.index.has_duplicates:
+                obs.index = obs["study"].astype(str) + ":" + obs.index
+            values = np.concatenate([np.asarray(part.X) for part in parts])
+            return AnnData(values, obs=obs, var=self.table.copy(), uns=record)
+
+    def _together(self, sources: list[Any], options: dict[str, Any]) -> AnnData:
         from geome.workflows.fetching import fetch
 
-        options = {name: value for name, value in options.items() if value}
         named = organism_name(options.get("organism", ""))
         plain = failure = None
         if self._may_be_named_alike(sources, options):
@@ -52,7 +70,7 @@ class ModelGenes:
                 plain = self._matched(new, named)
                 if not self._lacking(plain, new).any():
                     return plain
-        found = plain is not None and not np.isnan(np.asarray(plain.X)).all()
+        found = plain is not None and not np.isnan(np.asarray(plain.X)).all(axis=1).any()
         if self._kind:
             try:
                 mapped = self._matched(fetch(*sources, ids=self._kind, **options), named)

@@ -15,14 +15,11 @@ from geome.io.h5ad import UNNAMED_STUDY
 from geome.methods.arrays import Indices
 from geome.models.calls import Scored, call_table
 from geome.models.catalog import Method
-from geome.models.classifier import Classifier
+from geome.models.classifier import FEWEST_A_CLASS, Classifier
 from geome.models.matching import ModelGenes
 from geome.models.summaries import members
 from geome.pool.labels import AnyLabels, cell_text, keyed, resolve_labels
 from geome.progress import log
-
-#: A cohort with fewer samples than this for each class cannot hold all classes in fair numbers.
-FEWEST_A_CLASS = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,6 +100,8 @@ class Model:
         listed = [one for s in sources for one in (s if isinstance(s, list | tuple) else [s])]
         if not listed:
             raise GeomeError("Give the new samples: an AnnData, an accession or a file.")
+        if "ids" in options:
+            raise GeomeError(f"A model chooses the ids itself, here {self.ids}. Leave out ids.")
         return self._genes.fetch(listed, options)
 
     def predict(

@@ -46,7 +46,7 @@ class Adjusted(NamedTuple):
     #: Samples x markers, NaN where not measured, scaled to vary as training samples do.
     values: Array
     #: The factor by which each sample varied more than they do, and was scaled down.
-    noise: Array
+    excess: Array
     #: Each sample's training batch, or -1.
     batches: Indices
 
@@ -70,17 +70,25 @@ class Reference:
     markers: Indices
     #: See `Effects`.
     effects: Floats
-    trust: Floats
+    coverage: Floats
     reliability: Floats
     #: The covariance within classes is about ``factors.T @ factors`` plus a diagonal.
     factors: Floats
     scale: float
     floor: float
     n_batches: int
+    #: See `represent`.
+    n_genes: int
 
     @classmethod
     def of(
-        cls, batches: Sequence[BatchSummary], classes: Indices, effects: Effects, *, bounded: bool
+        cls,
+        batches: Sequence[BatchSummary],
+        classes: Indices,
+        effects: Effects,
+        *,
+        n_genes: int,
+        bounded: bool,
     ) -> Self:
         """Pool the batches. Unless `bounded`, every gene is a marker."""
         scale = _usual_scale(batches)
@@ -97,17 +105,18 @@ class Reference:
         return cls(
             genes=genes,
             mean=mean.astype(np.float32),
-            sds=halved(np.sqrt(effects.variances[genes])),
-            profile=halved(_mean(midpoints[~of_ratios])),
-            platforms=halved(leading_axes(offsets, MOST_PLATFORMS).T @ offsets),
+            sds=half_precision(np.sqrt(effects.variances[genes])),
+            profile=half_precision(_mean(midpoints[~of_ratios])),
+            platforms=half_precision(leading_axes(offsets, MOST_PLATFORMS).T @ offsets),
             markers=np.searchsorted(genes, columns),
-            effects=halved(effects.means[:, columns]),
-            trust=halved(effects.trust[:, columns]),
-            reliability=halved(effects.reliability[columns]),
-            factors=halved(_factors(batches, columns, spreads)),
+            effects=half_precision(effects.means[:, columns]),
+            coverage=half_precision(effects.coverage[:, columns]),
+            reliability=half_precision(effects.reliability[columns]),
+            factors=half_precision(_factors(batches, columns, spreads)),
             scale=scale,
             floor=effects.floor,
             n_batches=len(batches),
+            n_genes=n_genes,
         )
 
     @cached_property
@@ -160,8 +169,8 @@ class Reference:
         missing = np.isnan(residuals)
         seen = np.square(residuals, where=~missing, out=np.zeros_like(residuals)).sum(axis=1)
         prior = _PRIOR_GENES * self.usual_squares.mean()
-        noise = np.sqrt((seen + prior) / (~missing @ self.usual_squares + prior))
-        return Adjusted(residuals[:, self.markers] / noise[:, None], noise, batches)
+        excess = np.sqrt((seen + prior) / (~missing @ self.usual_squares + prior))
+        return Adjusted(residuals[:, self.markers] / excess[:, None], excess, batches)
 
     def completed(self, values: Array, wanted: Indices) -> Array:
         """Give some markers of adjusted samples, estimating those missing from the others."""
@@ -192,10 +201,19 @@ class Reference:
         terms = np.vstack([np.ones_like(mean), mean, self.platforms, mean**2, sds, sds * mean])
         return terms / unit(np.linalg.norm(terms, axis=1, keepdims=True))
 
+    @cached_property
+    def _level_is_signal(self) -> bool:
+        """Whether a few genes move mostly together, so that a sample's level must be left in."""
+        effects = self.effects.astype(float)
+        return bool(np.mean(effects.mean(axis=1) ** 2) > np.mean(effects**2) / 2)
+
     def _beyond_platforms(self, represented: Array) -> Array:
         residuals = (represented - self.mean) / self.scale
         for rows, measured in by_pattern(residuals):
-            terms = self.platform_terms[: len(measured) // _GENES_A_TERM].take(measured, axis=1)
+            count = max(
+                len(measured) // _GENES_A_TERM, int(len(measured) > 1 and not self._level_is_signal)
+            )
+            terms = self.platform_terms[:count].take(measured, axis=1)
             if len(terms):
                 cells = np.ix_(rows, measured)
                 inverse = np.linalg.pinv(terms @ terms.T, rcond=1e-9, hermitian=True)
@@ -274,7 +292,7 @@ def by_pattern(values: Array) -> Iterator[tuple[Indices, Indices]]:
         yield np.array(rows), np.flatnonzero(measured[rows[0]])
 
 
-def halved(values: Floats) -> Floats:
+def half_precision(values: Floats) -> Floats:
     """Round to half precision, as the file does, so that saving changes no call."""
     return np.clip(values, -6e4, 6e4).astype(np.float16)
 
@@ -331,4 +349,4 @@ def _factors(batches: Sequence[BatchSummary], columns: Indices, spreads: Array) 
     kept = axes[:, shared][:, : min(MOST_FACTORS, samples // SMALLEST_GROUP)]
     ends = np.cumsum([len(batch.factors) for batch in batches])
     parts = zip(np.split(kept, ends[:-1]), batches, strict=True)
-    return sum(part.T @ batch.factors for part, batch in parts)[:, columns] / np.sqrt(samples)
+    return np.sum([part.T @ b.factors for part, b in parts], axis=0)[:, columns] / np.sqrt(samples)

@@ -20,6 +20,7 @@ from geome.models.catalog import Method
 from geome.models.classifier import Classifier
 from geome.models.model import Model
 from geome.models.reference import Reference
+from geome.models.signature import signature_table
 
 FORMAT_VERSION = 2
 
@@ -89,15 +90,6 @@ def read_model(path: PathLike) -> Model | TrainingFile:
         return _format_2(header, arrays)
 
 
-def signature_table(
-    genes: pd.DataFrame, classes: pd.Index, fold_changes: np.ndarray, weights: np.ndarray
-) -> pd.DataFrame:
-    """Lay out `Model.signature`, from a row of `genes` and a class for each gene."""
-    direction = np.where(fold_changes > 0, "up", "down")
-    columns = {"direction": direction, "log2_fold_change": fold_changes, "weight": weights}
-    return genes.assign(**{"class": classes.to_numpy()}, **columns)
-
-
 @contextmanager
 def _reading(path: PathLike) -> Iterator[None]:
     try:
@@ -118,6 +110,7 @@ def _parameters(prefix: str, holder: Any) -> dict[str, Any]:
 
 
 def _names(holder: Any) -> list[str]:
+    """Give the fields that are stored. Their names are part of the format."""
     return [field.name for field in dataclasses.fields(holder) if field.name != "reference"]
 
 
@@ -148,7 +141,8 @@ def _format_2(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
         genes=genes,
         signature=signature_table(
             genes.iloc[arrays["signature.genes"]],
-            classes[arrays["signature.codes"]],
+            classes,
+            arrays["signature.codes"],
             arrays["signature.log2_fold_change"],
             arrays["signature.weight"],
         ),

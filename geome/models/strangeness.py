@@ -106,12 +106,12 @@ def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]
     amounts, rest = _regress(x, patterns)
     levels = standardize_samples(x)
     [profile] = standardize_samples(reference.profile[None, genes].astype(float))
-    trust = reference.trust[:, used].mean(axis=0, dtype=float)
-    variation = np.sqrt(reference.usual_squares[genes]) * trust
+    coverage = reference.coverage[:, used].mean(axis=0, dtype=float)
+    variation = np.sqrt(reference.usual_squares[genes]) * coverage
     order = np.argsort(-variation, kind="stable")
-    trusted = trust >= np.median(trust)
+    covered = coverage >= np.median(coverage)
     top, quiet = order[: max(60, len(used) // 20)], order[len(used) // 3 :]
-    quiet = quiet[trusted[quiet]] if trusted[quiet].sum() > 30 else quiet
+    quiet = quiet[covered[quiet]] if covered[quiet].sum() > 30 else quiet
     effects = patterns[-len(reference.factors) - len(reference.effects) :][: len(reference.effects)]
     beyond_platforms = _regress(x, patterns[: -len(reference.factors) - len(effects)])[1]
     # The more classes there are, the less their midpoint is like any of them.
@@ -130,7 +130,7 @@ def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]
         # Genes that the tissue expresses are off.
         np.einsum("ij,ij->i", short, weights[nearest]),
         # Genes that it does not express are on.
-        np.quantile(rest[:, trusted], 0.995, axis=1),
+        np.quantile(rest[:, covered], 0.995, axis=1),
         # The most variable genes fit no pattern, and they fit worse than the quiet ones do.
         _squares(_regress(x[:, top], patterns[:, top])[1]) / unit(x[:, top].var(axis=1)),
         np.log(_squares(rest[:, order[: len(used) // 4]]) / quiet_misfit + 1e-9),

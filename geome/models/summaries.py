@@ -14,7 +14,7 @@ from geome.pool.ranks import midranks
 
 #: With fewer genes than this, a sample's ranks and spread are signal, and only its level goes.
 FEWEST_TO_RANK = 100
-#: With fewer than this, its level is signal too.
+#: With fewer than this, its level may be signal too: see `Reference`.
 FEWEST_TO_CENTRE = 10
 #: A mean of fewer samples says too much about each of them to be stored.
 SMALLEST_GROUP = 5
@@ -27,12 +27,12 @@ _MOST_FACTORS = 12
 _LONGEST_DEVIATION = 2.0
 
 
-def represent(values: Floats, dtype: type = np.float64) -> Floats:
+def represent(values: Floats, genes: int, dtype: type = np.float64) -> Floats:
     """Give each sample as the mean of its standardised logs and its standardised ranks.
 
-    A row depends on its own sample alone, and not on that sample's overall level.
+    A row depends on its own sample alone, and not on that sample's overall level. `genes` is
+    the number that the training data have, since a model must treat all samples alike.
     """
-    genes = values.shape[1]
     result: Floats = np.full(values.shape, np.nan, dtype)
     for row, out in zip(values, result, strict=True):
         measured = np.flatnonzero(~np.isnan(row))
@@ -100,24 +100,29 @@ class Summaries:
 
     training: TrainingSet
     represented: Floats
+    #: How many genes any sample measures.
+    n_genes: int
     _whole: dict[bytes, BatchSummary] = field(default_factory=dict)
 
     @classmethod
     def of(cls, training: TrainingSet, map_: Callable[..., Iterable] = map) -> Self:
         """Summarise every batch. `map_` may spread the work over threads."""
         values = training.values
+        genes = int(np.count_nonzero(~np.isnan(np.fmax.reduce(values))))
         represented = np.empty(values.shape, np.float32)
 
         def fill(start: int) -> None:
-            represented[start : start + 64] = represent(values[start : start + 64], np.float32)
+            represented[start : start + 64] = represent(
+                values[start : start + 64], genes, np.float32
+            )
 
         list(map_(fill, range(0, len(values), 64)))
-        return cls(training, represented).with_codes(training.codes, map_)
+        return cls(training, represented, genes).with_codes(training.codes, map_)
 
     def with_codes(self, codes: Indices, map_: Callable[..., Iterable] = map) -> Self:
         """Summarise the same samples under other labels."""
         old = self.training
-        new = type(self)(replace(old, codes=codes), self.represented)
+        new = type(self)(replace(old, codes=codes), self.represented, self.n_genes)
         for summary in list(map_(new._summary, members(old.batches))):
             new._whole[summary.rows.tobytes()] = summary
         return new

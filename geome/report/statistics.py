@@ -13,7 +13,7 @@ from geome.methods.gene_statistics import standardize_genes, standardize_samples
 from geome.methods.knnd import knnd
 from geome.methods.max_entropy import me_kernel
 from geome.models.catalog import Method
-from geome.models.classifier import Pooled
+from geome.models.classifier import CombinedBatches
 from geome.models.summaries import Summaries, TrainingSet
 from geome.validation.dataset import LabelledData
 from geome.validation.intervals import wilson_interval
@@ -104,12 +104,12 @@ def shared_genes(data: LabelledData) -> pd.DataFrame:
 
 def adjusted_values(samples: TrainingSet) -> Array:
     """Give the samples as the default model sees them in training, with the batches removed."""
-    return Pooled.of(Summaries.of(samples)).in_order(np.arange(samples.values.shape[1]))
+    return CombinedBatches.of(Summaries.of(samples)).in_order(np.arange(samples.values.shape[1]))
 
 
 def fitted_mama(samples: TrainingSet, method: Method) -> tuple[Array, pd.DataFrame, Array]:
     """Fit MAMA. Give its votes in these samples, its ``signatures_`` and its ``margins_``."""
-    pooled = Pooled.of(Summaries.of(samples))
+    pooled = CombinedBatches.of(Summaries.of(samples))
     reference = pooled.reference(method)
     adjusted = pooled.in_order(reference.columns)
     mama, votes = method.in_sample_mama(reference, pooled.samples(reference), adjusted)

@@ -9,7 +9,7 @@ import numpy as np
 from geome.methods.arrays import Array, Indices
 from geome.models.calls import UNINFORMED, Scored, best_codes, fit_temperature
 from geome.models.catalog import Method
-from geome.models.classifier import Classifier, Pooled
+from geome.models.classifier import FEWEST_A_CLASS, Classifier, CombinedBatches
 from geome.models.summaries import Summaries, members
 from geome.validation.cluster import Cluster
 from geome.validation.dataset import LabelledData
@@ -149,7 +149,7 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
         row = np.where(np.arange(training.n_classes) == learned, 0, np.nan)
         ones = np.ones(len(fold.test))
         return Scored(np.outer(ones, row), ones, np.zeros(len(ones), np.intp), ones)._asdict()
-    pooled = Pooled.of(summaries, fold.train)
+    pooled = CombinedBatches.of(summaries, fold.train)
     classifier = Classifier.fit(fit.method, pooled, judges=fit.judged)
     values, batches = training.values[fold.test], training.batches[fold.test]
     # A calibration fold's samples are scored in many folds, so their ranks are not made anew.
@@ -160,7 +160,8 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
         called = np.flatnonzero(~np.isnan(scores).all(axis=1))
         for rows in (called[places] for places in members(batches[called])):
             # Whoever collected a cohort knows whether it holds every class. No fit hears of it.
-            if set(learned) <= set(training.codes[fold.test[rows]]):
+            is_mixed = set(learned) <= set(training.codes[fold.test[rows]])
+            if is_mixed and len(rows) >= FEWEST_A_CLASS * len(learned):
                 trusting = replace(classifier, allowance=None)
                 cohort = trusting.score(values[rows], batches[rows], mixed=True, force=True)
                 scores[rows] = cohort.scores

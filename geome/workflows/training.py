@@ -1,20 +1,21 @@
 """Training a model for new studies, and loading one."""
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 from geome.errors import GeomeError
 from geome.files import PathLike
+from geome.io.geo import is_gpl
 from geome.models.catalog import Method
-from geome.models.classifier import Classifier, Pooled
-from geome.models.effects import log2_differences
+from geome.models.classifier import Classifier, CombinedBatches
 from geome.models.model import Model
-from geome.models.saved import read_model, signature_table
-from geome.models.summaries import Summaries
+from geome.models.saved import read_model
+from geome.models.signature import describe_genes, signature_table
+from geome.models.summaries import SMALLEST_GROUP, Summaries, members
 from geome.pool.labels import AnyLabels
 from geome.progress import log
 from geome.validation.cluster import Cluster
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _PUBLIC = ("http://", "https://", "ftp://")
+_PATH = re.compile(r"[/\\]|\.[A-Za-z]\w{1,3}$")
 
 
 def train(
@@ -75,13 +77,7 @@ def train(
     (chosen, *others), cluster = checked_methods(method, tune), Cluster(client, workers)
     if others:
         raise GeomeError("A model has one method. Compare several with evaluate.")
-    model = _fitted(labelled_data(adata, label, group=group), chosen, cluster)
-    if chosen.keeps_samples:
-        log.warning(
-            f"A model of the method {chosen.name} holds training samples' values and classes, on "
-            "its own genes. The default method holds none."
-        )
-    return model
+    return _fitted(labelled_data(adata, label, group=group), chosen, cluster)
 
 
 def load(path: PathLike) -> Model:
@@ -108,7 +104,7 @@ def load(path: PathLike) -> Model:
     if isinstance(stored, Model):
         return stored
     log.warning(
-        f"{path} is in model format 1, which holds its training samples, so it is trained anew. "
+        "This model is in format 1, which holds its training samples, so it is trained anew. "
         "Save the model again to freeze it."
     )
     try:
@@ -127,12 +123,16 @@ def _fitted(data: LabelledData, method: Method, cluster: Cluster) -> Model:
             "calibrated. A group should hold one patient's samples: check the groups, or give "
             "the group none."
         )
+    if method.keeps_samples:
+        log.warning(
+            f"A model of the method {method.name} holds training samples' values and classes, on "
+            "its own genes. The default method holds none."
+        )
     summaries = Summaries.of(data.training, cluster.map_here)
     [outcomes] = run_fits(data, summaries, [fits], cluster, "Calibrating")
     with cluster.one_blas_thread():
-        classifier = Classifier.fit(method, Pooled.of(summaries))
-        signature = _signature(data, classifier)
-    first_rows = np.unique(data.training.batches, return_index=True)[1]
+        classifier = Classifier.fit(method, CombinedBatches.of(summaries))
+        described = describe_genes(classifier, data.training, data.positive_class())
     arguments = {"adata": ..., "label": ..., "method": method.name, "tune": method.tune}
     return Model(
         method=method,
@@ -140,27 +140,35 @@ def _fitted(data: LabelledData, method: Method, cluster: Cluster) -> Model:
         classes=data.classes,
         class_sizes=np.bincount(data.training.codes).tolist(),
         genes=data.gene_table(classifier.scorer.reference.genes),
-        signature=signature,
+        signature=signature_table(data.gene_table(classifier.genes), data.classes, *described),
         temperature=calibrated_temperature(data, fits, outcomes),
-        batch_names=data.samples.iloc[first_rows].to_numpy().tolist(),
+        batch_names=_public_names(data),
         provenance=_without_paths(run_record(data, "train", arguments)),
     )
 
 
-def _signature(data: LabelledData, classifier: Classifier) -> pd.DataFrame:
-    columns, positive = classifier.genes, data.positive_class()
-    changes = log2_differences(data.training, columns)
-    codes = np.abs(changes).argmax(axis=0) if positive is None else np.full(len(columns), positive)
-    cells = codes, np.arange(len(columns))
-    # Rounded, since nobody reads more, and a small class's exact mean is not for sending on.
-    changes, weights = changes[cells].round(3), classifier.weights()[cells]
-    return signature_table(data.gene_table(columns), data.classes[codes], changes, weights)
+def _public_names(data: LabelledData) -> list[list[str]]:
+    """Name the batches, but by number where a name may be a patient's, a file's or a folder's."""
+    sizes = data.samples["study"].value_counts()
+    numbers = {study: f"study {number + 1}" for number, study in enumerate(sorted(sizes.index))}
+    names = []
+    for number, rows in enumerate(members(data.training.batches)):
+        study, platform = data.samples.iloc[rows[0]]
+        if sizes[study] < SMALLEST_GROUP or study in data.samples.index or _PATH.search(study):
+            study = numbers[study]
+        is_private = len(rows) < SMALLEST_GROUP or _PATH.search(platform)
+        names.append(
+            [study, f"platform {number + 1}" if is_private and not is_gpl(platform) else platform]
+        )
+    return names
 
 
 def _without_paths(run: dict[str, Any]) -> dict[str, Any]:
-    """Keep only public addresses. A file's name can give away a folder, a user or a patient."""
+    """Keep only the checksums of local files. Their names can give away a user or a patient."""
     sources = [
-        source | ({} if source["address"].startswith(_PUBLIC) else {"address": ""})
+        source
+        if source["address"].startswith(_PUBLIC)
+        else dict.fromkeys(source, "") | {"sha256": source["sha256"]}
         for source in run["sources"] or []
     ]
     return run | {"sources": sources}

@@ -5,7 +5,7 @@ from study_arrays import balanced_accuracy
 
 from geome.models import baselines
 from geome.models.catalog import Method
-from geome.models.classifier import Classifier, Pooled
+from geome.models.classifier import Classifier, CombinedBatches
 from geome.models.summaries import Summaries, TrainingSet
 
 ALL = ["elastic-net", "linear-svm", "shrunken-centroids", "random-forest", "top-pairs", "mama"]
@@ -21,7 +21,7 @@ def draw(counts, *, gap, seed=0):
 
 def fitted(name, values, codes):
     summaries = Summaries.of(TrainingSet(values, codes, np.zeros_like(codes), 2))
-    return Classifier.fit(Method(name), Pooled.of(summaries))
+    return Classifier.fit(Method(name), CombinedBatches.of(summaries))
 
 
 @pytest.mark.parametrize("name", [*ALL, "me", "rbf"])

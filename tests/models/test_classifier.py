@@ -13,7 +13,7 @@ from study_arrays import balanced_accuracy, studies
 
 from geome import GeomeError
 from geome.models.catalog import METHODS, Method
-from geome.models.classifier import Classifier, Pooled
+from geome.models.classifier import Classifier, CombinedBatches
 from geome.models.summaries import Summaries, TrainingSet
 
 CLASSIFIERS = [method for method in METHODS if method != "study"]
@@ -25,7 +25,9 @@ def summarised(values, codes, batches):
 
 def fit_all_but_last(values, codes, batches, method="me"):
     rows = np.flatnonzero(batches < batches.max())
-    return Classifier.fit(Method(method), Pooled.of(summarised(values, codes, batches), rows))
+    return Classifier.fit(
+        Method(method), CombinedBatches.of(summarised(values, codes, batches), rows)
+    )
 
 
 def call_last(values, codes, batches, method="me", **told):
@@ -43,7 +45,9 @@ def accuracy_on_last(*data, method="me", **told):
 def leave_one_out(values, codes, batches, method):
     summaries, called = summarised(values, codes, batches), []
     for left_out in np.eye(len(codes), dtype=bool):
-        classifier = Classifier.fit(Method(method), Pooled.of(summaries, np.flatnonzero(~left_out)))
+        classifier = Classifier.fit(
+            Method(method), CombinedBatches.of(summaries, np.flatnonzero(~left_out))
+        )
         called.append(np.nanargmax(classifier.score(values[left_out], batches[left_out]).scores))
     return balanced_accuracy(codes, np.array(called))
 
@@ -169,7 +173,7 @@ def test_the_kernel_steadies_the_blend_against_gross_errors():
 def test_a_one_class_batch_says_nothing_of_the_classes():
     values, codes, batches = studies([[10, 10], [0, 30]])
     without, both = (
-        Pooled.of(summarised(values, codes, batches), np.arange(count)).effects.means
+        CombinedBatches.of(summarised(values, codes, batches), np.arange(count)).effects.means
         for count in (20, 50)
     )
     assert both == pytest.approx(without, abs=1e-5)
@@ -177,7 +181,7 @@ def test_a_one_class_batch_says_nothing_of_the_classes():
 
 def test_adjusted_batches_share_their_classes_means():
     values, codes, batches = studies([[300, 100], [100, 300], [0, 200]], genes=200)
-    adjusted = Pooled.of(summarised(values, codes, batches)).in_order(np.arange(200))
+    adjusted = CombinedBatches.of(summarised(values, codes, batches)).in_order(np.arange(200))
     means = [adjusted[(batches == batch) & (codes == 1)].mean(axis=0) for batch in range(3)]
     assert np.abs(means[0]).max() > 0.8
     assert np.abs(np.diff(means, axis=0)).mean() < 0.08
@@ -265,7 +269,9 @@ def test_an_unknown_method_is_refused_with_the_names(method):
 
 def test_study_alone_calls_the_commonest_class_of_a_known_batch():
     values, codes, batches = studies([[8, 2], [2, 8]], genes=3)
-    classifier = Classifier.fit(Method("study"), Pooled.of(summarised(values, codes, batches)))
+    classifier = Classifier.fit(
+        Method("study"), CombinedBatches.of(summarised(values, codes, batches))
+    )
     scores = classifier.score(values[:3], np.array([0, 1, -1])).scores
     assert np.sign(scores @ [-1, 1]).tolist() == [-1, 1, 0]
     assert leave_one_out(*studies([[6, 6], [5, 5]], genes=3), "study") == 0.5

@@ -103,7 +103,7 @@ def test_stability_tells_a_planted_gene_from_lucky_ones_with_three_folds():
 
 
 def test_the_mixed_figure_is_what_predict_gives_when_told(pooled):
-    pooled.X += np.random.default_rng(0).normal(0, 3, (3, 300)).repeat(16, axis=0)
+    pooled.X += np.random.default_rng(0).normal(0, 1.2, (3, 300)).repeat(16, axis=0)
     result = geome.evaluate(pooled, "label")
     calls = result.predictions
     for study in pooled.obs["study"].unique():

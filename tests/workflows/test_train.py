@@ -232,6 +232,82 @@ def test_a_file_holds_provenance_but_no_pickle_path_or_sample_name(pooled, tmp_p
     assert not [word for word in ('"S1"', "ward-7", ".csv", ".h5ad") if word in header]
 
 
+def test_a_file_names_no_patient_or_folder_after_whom_a_batch_is_named(pooled, tmp_path):
+    named = pooled.copy()
+    named.obs["platform"] = ["/home/drsmith/run1/expr.csv"] * 20 + ["GPL96"] * 60
+    named.obs["study"] = [*named.obs["study"][:79], "Jane_Doe"]
+    model = geome.train(named, "label")
+    with np.load(model.save(tmp_path / "model")) as stored:
+        header = stored["header"].tobytes().decode()
+    assert not [word for word in ("drsmith", "expr.csv", "Jane") if word in header]
+    assert ["simulated-2", "GPL96"] in model.batch_names
+
+
+def test_fold_changes_do_not_give_away_a_class_of_two():
+    study = geome.simulate(studies=1, samples=40, genes=1500, effect=0, missing=0, noise=0)
+    rare = np.arange(40) < 2
+    signature = geome.train(study, np.where(rare, "rare", "control"), group="none").signature
+    values = study.to_df()[signature.index]
+    exact = values[rare].mean() - values[~rare].mean()
+    assert 0.3 < np.corrcoef(exact, signature["log2_fold_change"])[0, 1] < 0.8
+
+
+@pytest.mark.parametrize("genes", [6, 60])
+def test_a_few_genes_are_called_whatever_the_level_and_the_empty_columns(genes):
+    few = geome.simulate(genes=genes + 200, effect=0, missing=0, noise=0)
+    few.X[:, :4] += np.outer(few.obs["label"] == "case", [2, -2, 2, -2])
+    few.X[:, genes:] = np.nan
+    new = few[60:, :genes].copy()
+    calls = geome.train(few[:60, :genes].copy(), "label").predict(new)
+    new.X += 3
+    pd.testing.assert_frame_equal(geome.train(few[:60], "label").predict(new), calls, atol=1e-4)
+    assert accuracy(calls, new) > 0.9
+
+
+def test_files_that_share_no_gene_with_each_other_are_called_together(model, new, tmp_path):
+    files, table = [tmp_path / "a.csv", tmp_path / "b.csv"], new.to_df().T.rename_axis("gene")
+    table.iloc[:200, :10].to_csv(files[0])
+    table.iloc[200:, 10:].to_csv(files[1])
+    apart = pd.concat([model.predict(file) for file in files])
+    pd.testing.assert_frame_equal(model.predict(files), apart)
+
+
+@pytest.fixture(scope="module")
+def tissues():
+    """A model, a new study of its tissue, and one of a tissue that shares half its profile."""
+    own, other = (geome.simulate(studies=4, genes=3000, effect=1.5, seed=seed) for seed in (1, 2))
+    foreign = own[90:].copy()
+    foreign.X = np.where(np.arange(3000) % 2, own.X[90:], other.X[90:])
+    return geome.train(own[:90], "label"), own[90:].copy(), foreign
+
+
+def test_another_tissue_is_declined_unless_forced_and_then_doubted(tissues):
+    model, own, foreign = tissues
+    assert model.predict(own)["declined"].isna().all()
+    calls, forced = model.predict(foreign), model.predict(foreign, force=True)
+    assert calls["predicted"].isna().all()
+    assert (forced["declined"] == "unlike the training tissue").all()
+    assert forced["predicted"].notna().all()
+    assert forced["probability"].max() < 0.65 < 0.9 < model.predict(own)["probability"].median()
+
+
+def test_a_scrambled_array_is_declined_and_does_not_move_its_cohort(tissues):
+    model, own, _ = tissues
+    spoilt = own.copy()
+    spoilt.X[0] = np.random.default_rng(0).permutation(spoilt.X[0])
+    calls = model.predict(spoilt, mixed=True)
+    assert "scrambled" in calls["declined"].iloc[0]
+    pd.testing.assert_frame_equal(calls[1:], model.predict(own[1:], mixed=True))
+
+
+def test_a_real_kidney_model_declines_joints(mirror):
+    import common
+
+    calls = geome.train(common.collection("kidney_tumour"), "label").predict("GSE55235")
+    assert calls["declined"].notna().mean() > 0.8
+    assert not (calls["probability"] > 0.9).any()
+
+
 def nearest_sample(path, values):
     """Give the best correlation of any stored vector with what is particular to one sample."""
     own = values - values.mean(axis=1, keepdims=True)
@@ -240,7 +316,7 @@ def nearest_sample(path, values):
         for name in set(stored) - {"header", "reference.genes", "reference.markers"}:
             part = np.atleast_2d(stored[name]).astype(float)
             if part.shape[1] == values.shape[1] and not name.startswith("signature"):
-                by_marker = name.split(".")[1] not in ("mean", "sds", "platforms")
+                by_marker = name.split(".")[1] not in ("mean", "sds", "profile", "platforms")
                 rows += list(
                     part[:, np.argsort(stored["reference.markers"])] if by_marker else part
                 )

@@ -1,4 +1,4 @@
-"""The scorers that adapt to a sample's genes: a linear discriminant, a kernel SVM, or a blend."""
+"""The default method, and the others that adapt to a sample's genes: a discriminant, an SVM, or both."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class Blend:
             if self.kernel_share < 1 and len(measured):
                 used = measured[: GENE_COUNTS[-1] * reference.rankings]
                 weights, thresholds = discriminant(reference, used)
-                shrunk = thresholds / np.maximum(adjusted.noise[rows, None], 1)
+                shrunk = thresholds / np.maximum(adjusted.excess[rows, None], 1)
                 scores[rows] = (1 - self.kernel_share) * (values[:, used] @ weights.T - shrunk)
             used = measured[measured < self.samples.shape[1]] if len(self.samples) else measured
             used = used[: self.counts.max() * reference.rankings]
@@ -118,7 +118,7 @@ def discriminant(reference: Reference, used: Indices) -> tuple[Array, Array]:
     """Give classes x markers weights and each class's threshold, for some markers, best first."""
     effects, spreads = reference.effects[:, used].astype(float), reference.spreads[used]
     means, factors = (
-        effects * reference.trust[:, used] / spreads,
+        effects * reference.coverage[:, used] / spreads,
         reference.factors[:, used] / spreads,
     )
     weights = np.zeros_like(means)
