@@ -1,4 +1,4 @@
-"""The default method, and the others that adapt to a sample's genes: a discriminant, an SVM, or both."""
+"""The default method, and its parts: a discriminant and a kernel SVM that adapt to a sample."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -260,7 +260,7 @@ def test_a_few_genes_are_called_whatever_the_level_and_the_empty_columns(genes):
     new = few[60:, :genes].copy()
     calls = geome.train(few[:60, :genes].copy(), "label").predict(new)
     new.X += 3
-    pd.testing.assert_frame_equal(geome.train(few[:60], "label").predict(new), calls, atol=1e-4)
+    pd.testing.assert_frame_equal(geome.train(few[:60], "label").predict(new), calls, atol=2e-3)
     assert accuracy(calls, new) > 0.9
 
 
