@@ -39,6 +39,7 @@ Tune = Annotated[
     bool,
     typer.Option("--tune", help="Choose a kernel's settings by cross-validation within training."),
 ]
+Force = Annotated[bool, typer.Option("--force", help="Call samples that would be declined.")]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://127.0.0.1:8786."),
@@ -59,8 +60,14 @@ def typed_command() -> str:
     return shlex.join(["geome", *sys.argv[1:]])
 
 
-def deliver(result: Any, folder: Path) -> None:
-    """Save a result and only then print it, since a closed pipe ends the command."""
+def saved(result: Any, folder: Path) -> str:
+    """Save a result with the command that made it, and say where it is."""
     result.run["command"] = typed_command()
     result.save(folder)
-    show(f"{result}\n\nWrote {folder}. Open {folder / 'report.html'} in a browser.")
+    return f"Wrote {folder}. Open {folder / 'report.html'} in a browser."
+
+
+def deliver(result: Any, folder: Path) -> None:
+    """Save a result and only then print it, since a closed pipe ends the command."""
+    where = saved(result, folder)
+    show(f"{result}\n\n{where}")

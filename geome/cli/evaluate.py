@@ -33,6 +33,7 @@ def command(
     group: options.Group = None,
     positive: options.Positive = None,
     tune: options.Tune = False,
+    force: options.Force = False,
     permutations: Annotated[
         int, typer.Option(metavar="N", help="Get a p-value from N shuffles within studies.")
     ] = 0,
@@ -52,6 +53,7 @@ def command(
         group=group,
         positive=positive,
         tune=tune,
+        force=force,
         permutations=permutations,
         seed=seed,
         client=scheduler,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import geome
+from geome.cli import analysis_options as analysis
 from geome.cli.printing import show, show_table
 from geome.cli.source_options import show_decisions, with_source_options
 from geome.errors import GeomeError, name_some
@@ -21,7 +22,20 @@ def command(
     ],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="CSV", help="Also write the calls and scores here."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="CSV|DIR",
+            help="Also write the calls and scores here. With --label, a name that does not end in "
+            ".csv is the results' folder, by default SOURCE's name + -validation.",
+        ),
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN|SHEET",
+            help="The true classes: score the calls against them, as an external validation.",
+        ),
     ] = None,
     mixed: Annotated[
         bool,
@@ -34,9 +48,15 @@ def command(
             help="The classes of a few of these samples. Controls alone will do.",
         ),
     ] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Call samples that would be declined.")
-    ] = False,
+    force: analysis.Force = False,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN|SHEET|auto|none",
+            help="With --label: patient ids or the like, which the interval counts once.",
+        ),
+    ] = None,
+    positive: analysis.Positive = None,
     *,
     options: dict[str, Any],
 ) -> None:
@@ -46,25 +66,43 @@ def command(
     """
     from geome.files import check_writable, write_csv
 
+    if label is None and (group or positive):
+        raise GeomeError("--group and --positive shape the figures of --label. Give that too.")
+    folder = None
+    if label is not None and not (output and output.suffix.lower() == ".csv"):
+        name = Path(sources[0].removesuffix(".gz")).stem
+        folder, output = geome.Evaluation.check_folder(output or f"{name}-validation"), None
     if output:
         tables = [*options["mapping"].values(), *options["platform"].values()]
-        check_writable(output, inputs=[model, *sources, known, *tables])
+        check_writable(output, inputs=[model, *sources, label, known, group, *tables])
     trained = geome.load(model)
-    new = trained.fetch(*sources, **options)
-    calls = trained.predict(new, mixed=mixed, known=known, force=force)
-    if output:  # Before any printing, which a closed pipe would end.
+    new, result = trained.fetch(*sources, **options), None
+    told: dict[str, Any] = {"mixed": mixed, "known": known, "force": force}
+    if label is not None:
+        result = trained.evaluate(new, label, group=group, positive=positive, **told)
+    calls = trained.predict(new, **told) if result is None else result.calls
+    # Files come before any printing, which a closed pipe would end.
+    if output:
         write_csv(calls, output)
+    ending = analysis.saved(result, folder) if folder else f"Wrote {output}" if output else ""
     show(trained)
     if 0 < len(new.uns["geome"].get("decisions", ())) <= _MOST_BATCHES_SHOWN:
         show_decisions(new)
+    if result is None:
+        _show_calls(calls, trained.classes, force)
+    else:
+        show(f"\n{result}")
+    if ending:
+        show(f"\n{ending}")
+    if calls["predicted"].isna().all():
+        reasons = " or ".join(calls["declined"].unique())
+        raise GeomeError(f"No sample could be called: {reasons}.")
+
+
+def _show_calls(calls: Any, classes: Any, force: bool) -> None:
     show_table("Calls", calls[["predicted", "probability", "share_measured"]].rename_axis(None))
-    totals = calls["predicted"].value_counts().reindex(trained.classes, fill_value=0)
+    totals = calls["predicted"].value_counts().reindex(classes, fill_value=0)
     show(f"\nCalled {', '.join(f'{count:,} {name}' for name, count in totals.items())}.")
     for reason, samples in calls.groupby("declined").groups.items():
         verb = "Would have declined" if force else "Declined"
         show(f"{verb} {len(samples):,} ({reason}): {name_some(samples)}.")
-    if output:
-        show(f"\nWrote {output}")
-    if not totals.any():
-        reasons = " or ".join(calls["declined"].unique())
-        raise GeomeError(f"No sample could be called: {reasons}.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from geome.models.matching import ModelGenes
 from geome.models.summaries import members
 from geome.pool.labels import AnyLabels, cell_text, keyed, resolve_labels
 from geome.progress import log
+
+if TYPE_CHECKING:
+    from geome.workflows.validating import ExternalEvaluation
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -143,6 +146,62 @@ class Model:
         chances = scored.chances(self.temperature)
         return call_table(scored, chances, classes=self.classes, samples=new.obs_names)
 
+    def evaluate(
+        self,
+        adata: Any,
+        label: AnyLabels,
+        *,
+        mixed: bool = False,
+        known: AnyLabels | None = None,
+        force: bool = False,
+        group: AnyLabels | None = None,
+        positive: object = None,
+    ) -> "ExternalEvaluation":
+        """Score the calls of `predict` against a cohort's labels: an external validation.
+
+        Parameters
+        ----------
+        adata
+            As for `predict`.
+        label
+            The true classes, given as to `train` and spelled as in `classes`, in any letter case.
+            They change no call. Unlabelled samples are left out of the figures.
+        mixed, force
+            As for `predict`. A declined call counts as an error.
+        known
+            As for `predict`. These samples are left out of the figures.
+        group
+            As for `geome.evaluate`. The interval counts a group once in each class.
+        positive
+            As for `geome.evaluate`.
+
+        Returns
+        -------
+        Evaluation
+            Its ``genes`` are the model's `signature`, and ``calls`` is what `predict` gives.
+
+        Examples
+        --------
+        >>> import geome
+        >>> pooled = geome.simulate(genes=300, effect=2)
+        >>> is_new = pooled.obs["study"] == "simulated-3"
+        >>> result = geome.train(pooled[~is_new], "label").evaluate(pooled[is_new], "label")
+        >>> result.metrics["cv"], result.metrics["balanced_accuracy"] > 0.8
+        ('external', True)
+        """
+        from geome.workflows.validating import validate
+
+        return validate(
+            self,
+            adata,
+            label,
+            mixed=mixed,
+            known=known,
+            force=force,
+            group=group,
+            positive=positive,
+        )
+
     def save(self, path: PathLike) -> Path:
         """Write the model, whole or not at all.
 
@@ -211,10 +270,12 @@ class Model:
         places |= {name: code for code, name in enumerate(own)}
         names = labels.cat.categories
         codes = np.array([places.get(name, places.get(name.casefold(), -1)) for name in names])
-        if (codes < 0).any():
+        if len(foreign := names[codes < 0]):
+            others = f" Nor is {name_some(foreign[1:])}." if len(foreign) > 1 else ""
             raise GeomeError(
-                f"The {role} {name_some(names[codes < 0])} is not one of the model's classes, "
-                f"which are {name_some(own, 20)}. Spell it as the model does, or leave it empty."
+                f"The {role} {foreign[0]} is not one of the model's classes, which are "
+                f"{name_some(own, 20)}.{others} Spell it as the model does, or leave it empty: "
+                "geome label makes such a sheet from rules."
             )
         return np.r_[codes, -1][labels.cat.codes]
 

@@ -116,7 +116,20 @@ def _tables(result: Any, names: str) -> dict[str, Any]:
 
 @_operation
 def _evaluate(**request: Any) -> dict[str, Any]:
-    result, levels = _analyse(geome.evaluate, request)
+    return _evaluation(*_analyse(geome.evaluate, request))
+
+
+@_operation
+def _validate(
+    token: Any, data: list[Any], classes: pd.Series, settings: Any, **by_sample: pd.Series | None
+) -> dict[str, Any]:
+    model, levels = _object_of(token), Levels.of(classes)
+    given = {role: conversion.labels(vector) for role, vector in by_sample.items()}
+    result = _call(model.evaluate, conversion.sources(data), settings=settings, **given)
+    return _evaluation(result, levels) | {"calls": levels.in_table(result.calls, model.classes)}
+
+
+def _evaluation(result: Any, levels: Levels) -> dict[str, Any]:
     predictions = levels.in_table(result.predictions, result.data.classes)
     tables = _tables(result, "comparison by_class by_study confusion genes")
     return {"predictions": predictions} | tables

@@ -1,6 +1,6 @@
 """Results in words, tables and figures.
 
 Each kind of result has one `base.Report`, which gives its text and its cards as plain data:
-`evaluation` and `sweep`. Both use `quality`, which also has the page of a description. `html` lays
-the cards out, and has `figures` draw their pictures.
+`evaluation`, `external` and `sweep`. All use `quality`, which also has the page of a description.
+`html` lays the cards out, and has `figures` draw their pictures.
 """

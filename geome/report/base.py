@@ -126,6 +126,13 @@ class Miscalls(NamedTuple):
     judges_name: str
 
 
+class GeneOrigin(NamedTuple):
+    """Where a result's genes were chosen: in a few words for an axis, and in a sentence."""
+
+    axis: str
+    caption: str
+
+
 class Result(Protocol):
     """What `geome.evaluate` or `geome.sweep` returns."""
 
@@ -246,7 +253,8 @@ class Report(ABC):
             len(self.data.samples), "simulated sample" if self.simulated else "sample"
         )
         studies = counted(self.data.studies.max() + 1, "study", "studies")
-        return f"{samples} of {len(self.data.classes)} classes from {studies}"
+        classes = counted(len(np.unique(self.data.training.codes)), "class", "classes")
+        return f"{samples} of {classes} from {studies}"
 
     def _technologies_in_words(self) -> str:
         """Say what measured each study, as far as fetch could tell."""
@@ -313,13 +321,21 @@ class Report(ABC):
         table = Table(columns, zip(*columns.values(), strict=True), text_columns=len(names))
         return Card("The top genes", f"{caption} The full list is in genes.csv.", table=table)
 
+    def origin_of_genes(self) -> GeneOrigin:
+        """Say where the top genes were chosen, which decides what their heat map can show."""
+        return GeneOrigin(
+            "genes chosen in-sample",
+            "This picture is in-sample: the genes were chosen with these labels, so the classes "
+            "would differ here even in pure noise.",
+        )
+
     def heat_map(self) -> Card:
         """Draw the top genes in each sample."""
         alt = f"Heat map of {name_some(self.top_genes()['name'])}, with the samples by class."
         caption = sentences(
             f"Each column is a sample{', after adjustment' if self.adjusts else ''}; grey was not "
-            "measured. This picture is in-sample: the genes were chosen with these labels, so the "
-            "classes would differ here even in pure noise.",
+            "measured.",
+            self.origin_of_genes().caption,
             self.subsample_in_words(),
         )
         return Card("The top genes in each sample", caption, [Picture("heat_map", alt)])

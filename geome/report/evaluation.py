@@ -45,6 +45,7 @@ from geome.validation.folds import scheme_name
 _MAMA_GENES_NAMED = 8
 #: A wrong call at this probability casts doubt on the label.
 _CONFIDENT = 0.9
+_MOST_DECLINED = 40
 
 
 class EvaluationReport(Report):
@@ -74,7 +75,7 @@ class EvaluationReport(Report):
                 [self._comparison],
                 [self._roc, self._calibration],
             ],
-            "Errors": [[self._confusion, self._by_class], [self._miscalled]],
+            "Errors": [[self._confusion, self._by_class], [self._miscalled], [self._declined]],
             "Samples": self.samples_section(),
             "Quality": Quality(self.quality).section(),
             "Genes": [[self._genes, self.heat_map], [self._mama_profile], [self._mama_genes]],
@@ -107,12 +108,16 @@ class EvaluationReport(Report):
         }
         drawable = {code: curve for code, curve in curves.items() if curve is not None}
         if not drawable:
-            raise NotApplicableError("No study or fold has scores for two classes, as ROC needs.")
+            raise NotApplicableError(
+                f"No {self._stratum} has scores for two classes, as ROC needs."
+            )
         return drawable
 
     def calibration_bins(self) -> pd.DataFrame:
         """Give `statistics.calibration_bins` of the first method's calls."""
-        if "probability" not in self.calls or self.calls["predicted"].isna().all():
+        if self.calls["predicted"].isna().all():
+            raise NotApplicableError("No sample was called.")
+        if "probability" not in self.calls:
             raise NotApplicableError(
                 "This result has no probabilities. Set cv to study or to a number of folds."
             )
@@ -145,13 +150,11 @@ class EvaluationReport(Report):
     def text(self) -> str:
         result, metrics = self.result, self.metrics
         low, high = metrics["interval"]
-        positive, mixed = metrics["positive"], metrics["mixed"]
+        mixed = metrics["mixed"]
         lines = [
             f"Balanced accuracy {metrics['balanced_accuracy']:.3f} "
             f"(95% interval {low:.3f} to {high:.3f}; chance is {metrics['chance']:.3f})",
-            f"Sensitivity {metrics['sensitivity']:.3f} and specificity "
-            f"{metrics['specificity']:.3f}, "
-            + ("averaged over classes" if positive is None else f"for {positive}"),
+            self._rates("{:.3f}".format),
         ]
         if mixed is not None:
             lines.insert(1, _beside(f"{mixed:.3f}"))
@@ -164,7 +167,7 @@ class EvaluationReport(Report):
         studies = self.data.class_table()
         studies.insert(studies.shape[1], "balanced accuracy", result.by_study.iloc[:, 0], True)
         parts = [
-            f"{method_name(metrics['method'])}, {scheme_name(self._cv)}, {self.data_in_words()}",
+            f"{method_name(metrics['method'])}, {self._design()}, {self.data_in_words()}",
             "\n".join(lines + self._caveats("{:.3f}".format)),
             text_table("Confusion (rows are true classes, columns are calls)", result.confusion),
             text_table("By class", result.by_class),
@@ -173,6 +176,16 @@ class EvaluationReport(Report):
         if len(self._methods) > 1:
             parts.append(self._comparison_text())
         return "\n\n".join(parts + self._samples_to_check())
+
+    def _design(self) -> str:
+        return scheme_name(self._cv)
+
+    def _rates(self, show: Callable[[float], str]) -> str:
+        """Give those of sensitivity and specificity that have samples."""
+        metrics, positive = self.metrics, self.metrics["positive"]
+        names = (name for name in ("sensitivity", "specificity") if metrics[name] is not None)
+        rates = " and ".join(f"{name} {show(metrics[name])}" for name in names).capitalize()
+        return f"{rates}, " + ("averaged over classes" if positive is None else f"for {positive}")
 
     def _comparison_text(self) -> str:
         table = self.result.comparison
@@ -190,7 +203,6 @@ class EvaluationReport(Report):
     def answer(self) -> Answer:
         metrics = self.metrics
         accuracy, chance = metrics["balanced_accuracy"], metrics["chance"]
-        where = "a new study" if self._cv == "study" else "held-out samples"
         caveats = self._caveats(percent)
         if len(self._methods) > 1:
             caveats.append(
@@ -199,7 +211,7 @@ class EvaluationReport(Report):
             )
         return Answer(
             subject=f"{method_name(metrics['method'])} · {self.data_in_words()}",
-            headline=f"{percent(accuracy)} balanced accuracy on {where}",
+            headline=self._headline(),
             ruler=Ruler(accuracy, metrics["interval"], chance, "guessing"),
             points={
                 "How accurate?": self._how_accurate(),
@@ -210,19 +222,25 @@ class EvaluationReport(Report):
             beside="" if metrics["mixed"] is None else _beside(percent(metrics["mixed"])),
         )
 
+    def _headline(self) -> str:
+        return f"{percent(self.metrics['balanced_accuracy'])} balanced accuracy on {self._where()}"
+
+    def _where(self) -> str:
+        return "a new study" if self._cv == "study" else "held-out samples"
+
+    def _how_called(self) -> str:
+        each = {"study": "study", "loo": "sample"}.get(self._cv, f"of {self._cv} folds")
+        return f"Each {each} in turn was called by a classifier trained without it."
+
     def _how_accurate(self) -> str:
         metrics = self.metrics
-        each = {"study": "study", "loo": "sample"}.get(self._cv, f"of {self._cv} folds")
         words = [
-            f"Each {each} in turn was called by a classifier trained without it.",
+            self._how_called(),
             f"With each class counting equally, {percent(metrics['balanced_accuracy'])} of the "
             "calls were right.",
         ]
         if metrics["positive"] is not None:
-            words.append(
-                f"For {metrics['positive']}, sensitivity was {percent(metrics['sensitivity'])} "
-                f"and specificity {percent(metrics['specificity'])}."
-            )
+            words.append(f"{self._rates(percent)}.")
         return sentences(*words)
 
     def _how_sure(self) -> str:
@@ -234,15 +252,18 @@ class EvaluationReport(Report):
             )
         studies = self.metrics["by_study"].values()
         low, high = percent(min(studies)), percent(max(studies))
-        if len(studies) == 1:
-            words.append("It covers more samples like these, not another laboratory or platform.")
-        elif low == high:
+        if len(studies) > 1 and low == high:
             words.append(f"Each study scored {low}.")
-        else:
+        elif len(studies) > 1:
             words.append(f"Single studies scored {low} to {high}.")
+        return sentences(*words, self._reach_of_interval())
+
+    def _reach_of_interval(self) -> str:
         if self._cv == "study":
-            words.append("The interval is for the mean over further studies, not for each one.")
-        return sentences(*words)
+            return "The interval is for the mean over further studies, not for each one."
+        if self.data.studies.any():
+            return ""
+        return "It covers more samples like these, not another laboratory or platform."
 
     def _verdict(self) -> str:
         metrics = self.metrics
@@ -259,28 +280,47 @@ class EvaluationReport(Report):
 
     def _caveats(self, show: Callable[[float], str]) -> list[str]:
         """Say what a reader must know before quoting the figure. ``show`` writes an accuracy."""
-        metrics, table = self.metrics, self.data.class_table()
-        caveats = list(self.data.group_notes)
-        if self._cv != "study":
+        caveats = [*self.data.group_notes, *self._limits_of_design()]
+        if self.data.studies.any():
             caveats.append(
+                f"Knowing only a sample's study would score {show(self.metrics['study_alone'])}."
+            )
+        return caveats + self._declines_in_words()
+
+    def _limits_of_design(self) -> list[str]:
+        table = self.data.class_table()
+        if self._cv != "study":
+            return [
                 "Each test sample came from a study that training had seen: expect less on a new "
                 "study."
-            )
-        elif (lone := table.columns[(table > 0).sum() == 1]).size:
-            caveats.append(
+            ]
+        if (lone := table.columns[(table > 0).sum() == 1]).size:
+            return [
                 f"Only one study has the class {name_some(lone)}, so it could not be learned while "
                 "that study was held out, and counts as missed."
+            ]
+        return []
+
+    def _declines_in_words(self) -> list[str]:
+        outcomes = {
+            "declines": "Declined {}. A declined call counts as an error.",
+            "forced": "Would have declined {}. The calls were forced, and count like any other.",
+        }
+        return [
+            outcome.format(
+                "; ".join(
+                    f"{counted(each['count'], 'sample')} ({reason}): {name_some(each['samples'])}"
+                    for reason, each in self.metrics[field].items()
+                )
             )
-        if len(table) > 1:
-            caveats.append(
-                f"Knowing only a sample's study would score {show(metrics['study_alone'])}."
-            )
-        if metrics["declined"]:
-            caveats.append(
-                f"{counted(metrics['declined'], 'sample')} had too few of the training genes to be "
-                "called. A declined call counts as an error."
-            )
-        return caveats
+            for field, outcome in outcomes.items()
+            if self.metrics[field]
+        ]
+
+    def _forcing_in_words(self) -> str:
+        if self.result.plan.force:
+            return "Samples that would have been declined were called all the same."
+        return "A declined call counted as an error." if self.metrics["declined"] else ""
 
     def _samples_to_check(self) -> list[str]:
         """Name the samples of doubtful quality, and those whose labels the calls contradict."""
@@ -340,6 +380,7 @@ class EvaluationReport(Report):
             )
         cause = "the spread between studies" if self._cv == "study" else "the overlap of folds"
         steps += [
+            self._forcing_in_words(),
             self.groups_in_words(),
             "Balanced accuracy is the mean of the classes' sensitivities; its 95% interval is "
             f"Wilson's, widened for {cause}.",
@@ -364,17 +405,19 @@ class EvaluationReport(Report):
         if len(studies) == 1:
             raise NotApplicableError("There is one study.")
         scores = name_some((f"{study} {percent(x)}" for study, x in studies.items()), 20)
-        caption = (
-            "Each study was called by a classifier trained on the others, so their spread hints at "
-            "what to expect of the next."
-            if self._cv == "study"
-            else "The held-out calls, counted by study."
-        )
-        caption += " The dashed line is guessing."
+        caption = f"{self._how_studies_were_called()} The dashed line is guessing."
         if (self.data.class_table() == 0).any(axis=None):
             caption += " A study that lacks a class is scored on those it has."
         alt = f"Dot plot of balanced accuracy by study: {scores}."
         return Card("Accuracy in each study", caption, [Picture("accuracy_by_study", alt)])
+
+    def _how_studies_were_called(self) -> str:
+        if self._cv != "study":
+            return "The held-out calls, counted by study."
+        return (
+            "Each study was called by a classifier trained on the others, so their spread hints at "
+            "what to expect of the next."
+        )
 
     def _comparison(self) -> Card:
         if len(self._methods) == 1:
@@ -433,7 +476,12 @@ class EvaluationReport(Report):
 
     def _by_class(self) -> Card:
         rows = [
-            (name, f"{samples:,}", Cell(percent(found), bar=found), percent(cleared))
+            (
+                name,
+                f"{samples:,}",
+                Cell(percent(found), bar=found) if samples else "",
+                "" if np.isnan(cleared) else percent(cleared),
+            )
             for name, samples, found, cleared in self.result.by_class.itertuples()
         ]
         return Card(
@@ -460,6 +508,32 @@ class EvaluationReport(Report):
             heads = {"called": "Called most", "stated": "Probability (first method)"}
         table = table.rename(columns={"study": "Study", "true": "True class"} | heads)
         return self.miscalled_card(title, miscalled, table, order)
+
+    def _declined(self) -> Card:
+        calls = self.calls[self.calls["declined"].notna()].sort_values("declined", kind="stable")
+        if calls.empty:
+            raise NotApplicableError("No sample was declined.")
+        columns = {
+            "Study": calls["study"],
+            "True class": calls["true"],
+            "Reason": calls["declined"],
+        }
+        title, remedy = "Samples that were declined", "With --force they are called all the same."
+        if self.result.plan.force:
+            title, remedy = "Samples that would have been declined", ""
+            columns["Forced call"] = calls["predicted"].astype(object).map(str, "ignore").fillna("")
+        table = pd.DataFrame(columns | {"Genes measured": calls["share_measured"].map(percent)})
+        totals = calls["declined"].value_counts(sort=False).items()
+        caption = sentences(
+            f"By reason: {'; '.join(f'{reason}, {count:,}' for reason, count in totals)}.",
+            f"The first {_MOST_DECLINED} are shown, and predictions.csv has all."
+            if len(calls) > _MOST_DECLINED
+            else "",
+            remedy,
+        )
+        rows = table.head(_MOST_DECLINED).itertuples()
+        shown = Table(["Sample", *table], rows, text_columns=len(columns) + 1)
+        return Card(title, caption, table=shown, wide=True)
 
     def _genes(self) -> Card:
         top, genes = self.top_genes(), self.result.genes

@@ -552,7 +552,7 @@ def kernel_pca(
 
 
 def signature(result: Result, *, ax: Axes | None = None, genes: int = TOP_GENES) -> Axes:
-    """Show each top gene's stability or, for a sweep, its mean rank.
+    """Show each top gene's stability, its weight in a frozen model, or a sweep's mean rank.
 
     Parameters
     ----------
@@ -577,6 +577,9 @@ def signature(result: Result, *, ax: Axes | None = None, genes: int = TOP_GENES)
         for row, rank in enumerate(top["mean_rank"]):
             ax.text(0.01, row, f"mean rank {rank:,.1f}", va="center", fontsize="small")
         style.percent_axis(ax, "x", "Stability: the chance of being among the best again")
+    elif "weight" in top:
+        ax.barh(range(len(top)), top["weight"], 0.8, color=style.ACCENT)
+        ax.set_xlabel("Weight in the model: log odds for a rise of one SD")
     else:
         ax.barh(range(len(top)), top["mean_rank"], 0.8, color=style.ACCENT)
         ax.set_xlabel("Mean rank over the folds")
@@ -593,8 +596,8 @@ def heat_map(
 ) -> Axes:
     """Show the top genes in each sample, by class, with each sample's study along the top.
 
-    The genes were chosen with these samples' labels, so the classes would differ here even in
-    pure noise. Grey is a value that was not measured.
+    Unless they are a frozen model's, the genes were chosen with these samples' labels, so the
+    classes would differ here even in pure noise. Grey is a value that was not measured.
 
     Parameters
     ----------
@@ -644,7 +647,7 @@ def heat_map(
         )
     ax.set_ylim(bottom, -0.5)
     _class_axis(ax, report.data.classes, shown.codes[order], "white")
-    ax.set_xlabel("Samples (genes chosen in-sample)")
+    ax.set_xlabel(f"Samples ({report.origin_of_genes().axis})")
     if legend:
         label = "SD from the gene's mean"
         ax.figure.colorbar(
@@ -713,15 +716,15 @@ def _bars(ax: Axes, start: int, tops: Array, floor: float, colour: str) -> None:
 
 def _by_class(shown: SamplesShown) -> Indices:
     """Order samples by class and study, widening a class that is too narrow for its name."""
-    codes = shown.codes
-    sizes = np.bincount(codes)
+    _, codes, sizes = np.unique(shown.codes, return_inverse=True, return_counts=True)
     repeats = np.ceil(len(codes) / max(20, 1.2 * len(sizes)) / sizes).astype(int)
     order = np.lexsort((shown.studies, codes))
     return order.repeat(repeats[codes[order]])
 
 
 def _class_axis(ax: Axes, classes: pd.Index, codes: Indices, divider: str) -> None:
-    sizes, names = np.bincount(codes), short_names(classes)
+    present, sizes = np.unique(codes, return_counts=True)
+    names = short_names(classes[present])
     centres = sizes.cumsum() - sizes / 2
     letters = np.array([len(name.encode()) + 1 for name in names])
     room = np.diff(centres) / len(codes) * _LETTERS_ACROSS
@@ -761,7 +764,8 @@ def _sample_map(
     )
     ax.set(xticks=[], yticks=[], xlabel=first, ylabel=second)
     if legend:
-        style.add_legend(ax, names, looks)
+        present = np.unique(numbers)
+        style.add_legend(ax, [names[i] for i in present], [looks[i] for i in present])
     return ax
 
 

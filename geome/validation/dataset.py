@@ -134,19 +134,45 @@ def labelled_data(
     adata = as_pooled(data)
     label = keyed(label, adata)
     labels = resolve_labels(adata, label)
-    labelled = labels.notna().to_numpy()
-    if not labelled.all():
-        log.info(f"Leaving out the samples with no label: {name_some(labels.index[~labelled])}.")
-    labels = labels[labelled].cat.remove_unused_categories()
-    refuse_unlearnable(labels)
-    samples = adata.obs.loc[labelled, ["study", "platform"]]
-    values = np.asarray(adata.X) if as_given else log2_values(adata)
-    values = np.ascontiguousarray(values if labelled.all() else values[labelled])
-    classes = _classes(labels, adata.obs.get(label) if isinstance(label, str) else label)
     codes = labels.cat.codes.to_numpy(np.intp)
-    training = TrainingSet(values, codes, batch_numbers(samples), len(classes))
+    note_unlabelled(labels.index[codes < 0])
+    labels = labels[codes >= 0]
+    refuse_unlearnable(labels)
+    values = np.asarray(adata.X) if as_given else log2_values(adata)
+    classes = _classes(labels, adata.obs.get(label) if isinstance(label, str) else label)
+    result = grouped_data(adata, values, codes, classes=classes, group=group, label=label)
+    refuse_confounding(result)
+    if result.unpaired.any():
+        log.info(
+            f"{name_some(result.samples['study'][result.unpaired].unique())}: the platforms may "
+            "hold the same tissues, so none is tested against another. Give a group to say which "
+            "do."
+        )
+    return result
+
+
+def note_unlabelled(samples: pd.Index) -> None:
+    """Name the samples that have no label, if there are any."""
+    if len(samples):
+        log.info(f"Leaving out the samples with no label: {name_some(samples)}.")
+
+
+def grouped_data(
+    adata: AnnData,
+    values: np.ndarray,
+    codes: NDArray[np.intp],
+    *,
+    classes: pd.Index,
+    group: AnyLabels | None,
+    label: object,
+) -> LabelledData:
+    """Keep the samples whose code is not -1, and find those that belong together."""
+    kept = codes >= 0
+    samples = adata.obs.loc[kept, ["study", "platform"]]
+    values = np.ascontiguousarray(values if kept.all() else values[kept])
+    training = TrainingSet(values, codes[kept], batch_numbers(samples), len(classes))
     grouping = find_groups(adata, samples.index, training, group, label)
-    result = LabelledData(
+    return LabelledData(
         training=replace(training, groups=grouping.numbers),
         classes=classes,
         samples=samples,
@@ -156,13 +182,6 @@ def labelled_data(
         provenance=dict(adata.uns.get("geome", {})),
         group_notes=grouping.notes,
     )
-    refuse_confounding(result)
-    if result.unpaired.any():
-        log.info(
-            f"{name_some(samples['study'][result.unpaired].unique())}: the platforms may hold the "
-            "same tissues, so none is tested against another. Give a group to say which do."
-        )
-    return result
 
 
 def _classes(labels: pd.Series, given: object) -> pd.Index:

@@ -34,6 +34,8 @@ class Plan:
     calibrate: bool
     permutations: int
     seed: int
+    #: Whether to call the samples that would be declined.
+    force: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Fit:
     judged: bool = True
     with_mixed: bool = False
     with_genes: bool = False
+    force: bool = False
 
 
 def cross_validate(data: LabelledData, plan: Plan, cluster: Cluster) -> OutOfFold:
@@ -74,7 +77,10 @@ def cross_validate(data: LabelledData, plan: Plan, cluster: Cluster) -> OutOfFol
     refuse_untrainable(data, folds, plan.scheme)
     first, by_study = plan.methods[0], plan.scheme == "study"
     outer = [
-        [Fit(method, (fold,), with_mixed=by_study, with_genes=place == 0) for fold in folds]
+        [
+            Fit(method, (fold,), with_mixed=by_study, with_genes=place == 0, force=plan.force)
+            for fold in folds
+        ]
         for place, method in enumerate(plan.methods)
     ]
     inner = [calibration_fits(data, first, fold.train) for fold in folds if plan.calibrate]
@@ -154,7 +160,7 @@ def _run_fold(summaries: Summaries, fit: Fit, fold: Fold) -> Outcome:
     values, batches = training.values[fold.test], training.batches[fold.test]
     # A calibration fold's samples are scored in many folds, so their ranks are not made anew.
     represented = None if fit.judged else summaries.represented[fold.test]
-    outcome = classifier.score(values, batches, represented=represented)._asdict()
+    outcome = classifier.score(values, batches, force=fit.force, represented=represented)._asdict()
     if fit.with_mixed:
         scores = outcome["mixed_scores"] = outcome["scores"].copy()
         called = np.flatnonzero(~np.isnan(scores).all(axis=1))
@@ -182,7 +188,8 @@ def _tested_rows(folds: Sequence[Fold]) -> Indices:
 def _shuffled_fit(data: LabelledData, plan: Plan, number: int) -> Fit:
     codes = shuffle_within_studies(data, [plan.seed, number])
     shuffled = replace(data, training=replace(data.training, codes=codes))
-    return Fit(plan.methods[0], tuple(make_folds(shuffled, plan.scheme, plan.seed)), codes)
+    folds = tuple(make_folds(shuffled, plan.scheme, plan.seed))
+    return Fit(plan.methods[0], folds, codes, force=plan.force)
 
 
 def _shuffled_accuracy(fit: Fit, outcome: Outcome) -> float:
@@ -196,7 +203,8 @@ def _identity(data: LabelledData, fits: list[Fit]) -> bytes | None:
         return None
     digest = hashlib.sha256(data.checksum.encode() + data.groups.tobytes())
     for fit in fits:
-        digest.update(repr((fit.method, fit.judged, fit.with_mixed, fit.with_genes)).encode())
+        settings = fit.method, fit.judged, fit.with_mixed, fit.with_genes, fit.force
+        digest.update(repr(settings).encode())
         for rows in (fit.codes, *(part for fold in fit.folds for part in (fold.train, fold.test))):
             digest.update(b"|" if rows is None else b"|%d|" % len(rows) + rows.tobytes())
     return digest.digest()

@@ -87,7 +87,7 @@ class EvaluationTables:
         classes = self.data.classes.rename("class")
         rates = [measure.class_rates(self._codes, self._called[0], i) for i in range(len(classes))]
         table = pd.DataFrame(rates, index=classes, columns=["sensitivity", "specificity"])
-        table.insert(0, "samples", np.bincount(self._codes))
+        table.insert(0, "samples", np.bincount(self._codes, minlength=len(classes)))
         return table
 
     @cached_property
@@ -145,13 +145,15 @@ class EvaluationTables:
             "classes": classes,
             "balanced_accuracy": float(first["balanced_accuracy"]),
             "interval": [float(first["low"]), float(first["high"])],
-            "mixed": None if np.isnan(first["mixed"]) else float(first["mixed"]),
+            "mixed": _plain(first["mixed"]),
             "accuracy": float(self._correct[0].mean()),
             "positive": None if self.positive is None else classes[self.positive],
-            "sensitivity": float(sensitivity),
-            "specificity": float(specificity),
-            "auc": None if np.isnan(first["auc"]) else float(first["auc"]),
+            "sensitivity": _plain(sensitivity),
+            "specificity": _plain(specificity),
+            "auc": _plain(first["auc"]),
             "declined": int((called < 0).sum()),
+            "declines": self._by_reason(called < 0),
+            "forced": self._by_reason(called >= 0),
             "chance": 1 / len(classes),
             "study_alone": measure.study_alone_accuracy(self.data.class_table()),
             "permutation_test": self._permutation_test(first["balanced_accuracy"]),
@@ -160,6 +162,14 @@ class EvaluationTables:
             "confusion": plain_rows(self.confusion),
             "comparison": plain_rows(self.comparison),
             "run": self.run,
+        }
+
+    def _by_reason(self, rows: NDArray[np.bool_]) -> dict[str, dict[str, Any]]:
+        """Count and name those of some samples that have a reason to be declined."""
+        by_reason = self.predictions[rows].groupby("declined").groups
+        return {
+            str(reason): {"count": len(samples), "samples": samples.tolist()}
+            for reason, samples in by_reason.items()
         }
 
     def _permutation_test(self, observed: float) -> dict[str, float] | None:
@@ -199,6 +209,10 @@ class EvaluationTables:
     def _intervals(self) -> Intervals:
         studies = self.data.studies if self.plan.scheme == "study" else None
         return Intervals(self._codes, independent_units(self.data), studies)
+
+
+def _plain(figure: float) -> float | None:
+    return None if np.isnan(figure) else float(figure)
 
 
 def plain_rows(table: pd.DataFrame) -> dict[str, dict[str, Any]]:

@@ -16,10 +16,14 @@ def balanced_accuracy(codes: Codes, correct: NDArray[np.bool_]) -> float:
 def class_rates(codes: Codes, called: np.ndarray, code: int) -> tuple[np.ndarray, np.ndarray]:
     """Give one class's sensitivity and specificity; samples are the last axis of ``called``.
 
-    A declined call (-1) counts against both.
+    A declined call (-1) counts against both. A rate that has no samples is NaN.
     """
     inside, outside = called[..., codes == code], called[..., codes != code]
-    return (inside == code).mean(axis=-1), ((outside != code) & (outside >= 0)).mean(axis=-1)
+    return _share(inside == code), _share((outside != code) & (outside >= 0))
+
+
+def _share(hits: NDArray[np.bool_]) -> np.ndarray:
+    return hits.sum(axis=-1) / (hits.shape[-1] or np.nan)
 
 
 def headline_rates(codes: Codes, called: np.ndarray, positive: int | None) -> np.ndarray:
@@ -49,4 +53,5 @@ def stratified_auc(codes: Codes, scores: NDArray[np.float64], strata: Codes) -> 
 
 def study_alone_accuracy(class_table: pd.DataFrame) -> float:
     """Give the best balanced accuracy that knowing only a sample's study can reach."""
-    return float((class_table / class_table.sum()).max(axis=1).sum() / class_table.shape[1])
+    present = class_table.loc[:, class_table.any().to_numpy()]
+    return float((present / present.sum()).max(axis=1).sum() / present.shape[1])

@@ -24,7 +24,7 @@ MOST_PERMUTATIONS = 10_000
 
 
 class Evaluation(EvaluationTables, SavedResult):
-    """The result of `evaluate`. Printing it gives the summary that the command prints."""
+    """The result of `evaluate` or `Model.evaluate`. It prints as the command's summary."""
 
     _saved_tables = EVALUATION_TABLES
     _report_type = EvaluationReport
@@ -39,6 +39,7 @@ def evaluate(
     group: AnyLabels | None = None,
     positive: object = None,
     tune: bool = False,
+    force: bool = False,
     permutations: int = 0,
     seed: int = 0,
     client: "Client | str | None" = None,
@@ -71,6 +72,8 @@ def evaluate(
         like a control.
     tune
         Choose a kernel's settings by cross-validation inside each training fold.
+    force
+        Call and score the samples that would be declined, which otherwise count as errors.
     permutations
         How many times to repeat the run on labels shuffled within studies, for a p-value.
     seed
@@ -102,8 +105,8 @@ def evaluate(
     positive_code = data.positive_class(positive)
     scheme = choose_scheme(data, cv)
     # Calibrating inside every leave-one-out fold would cost five times the estimate itself.
-    plan = Plan(methods, scheme, scheme != "loo", permutations, seed)
+    plan = Plan(methods, scheme, scheme != "loo", permutations, seed, bool(force))
     arguments = {"adata": adata, "label": label, "method": method, "cv": scheme, "group": group}
     arguments |= {"positive": positive, "tune": tune, "permutations": permutations, "seed": seed}
-    run = run_record(data, "evaluate", arguments)
+    run = run_record(data, "evaluate", arguments | {"force": force})
     return Evaluation(data, plan, cross_validate(data, plan, cluster), positive_code, run)

@@ -25,11 +25,13 @@ def checked_methods(method: Any, tune: bool) -> list[Method]:
     return methods
 
 
-def run_record(data: LabelledData, function: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def run_record(
+    data: LabelledData, function: str, arguments: dict[str, Any], owner: str = "geome"
+) -> dict[str, Any]:
     """Record what a reader needs in order to repeat a run."""
     spelled = ", ".join(f"{name}={_spelled(name, value)}" for name, value in arguments.items())
     return {
-        "command": f"geome.{function}({spelled})",
+        "command": f"{owner}.{function}({spelled})",
         "data_sha256": data.checksum,
         "ids": data.provenance.get("ids"),
         "organism": data.provenance.get("organism"),
@@ -45,5 +47,5 @@ def _names(methods: str) -> list[str]:
 def _spelled(name: str, value: object) -> str:
     if isinstance(value, str | os.PathLike):
         return repr(os.fspath(value))
-    is_data = name in ("adata", "label", "group") and value is not None
+    is_data = name in ("adata", "label", "group", "known") and value is not None
     return name if is_data else repr(value)

@@ -38,7 +38,8 @@ heading_of <- function(fit) {
 #'   weights, and [geome_me()] the genes alone.
 #'
 #'   An evaluation gives each gene's `stability`, the chance that a repeat of the studies would put
-#'   it among a class's best 25. A sweep gives its mean rank.
+#'   it among a class's best 25. That of a `model` gives the model's genes. A sweep gives its
+#'   mean rank.
 #' @examplesIf geome_available()
 #' head(coef(geome_train(geome_simulate(genes = 200), "label")))
 #' @export

@@ -104,6 +104,7 @@ fit_token <- function(fit) {
 #'   and each class has a score. A model from [geome_train()] adds probabilities and the share of
 #'   its genes that were measured. Where it declines a call, `predicted` is `NA` and `declined` has
 #'   the reason. `"class"` gives a named factor; `"prob"` and `"score"` give a column for each class.
+#' @seealso [geome_evaluate()], whose `model` scores these calls against labels.
 #' @examplesIf geome_available()
 #' pooled <- geome_simulate(genes = 200)
 #' model <- geome_train(pooled[, 1:60], "label")
@@ -120,21 +121,17 @@ predict.geome_fit <- function(object, newdata, type = c("table", "class", "prob"
   if (...length()) {
     refuse("predict takes newdata, type, mixed, known and force. Give other choices to geome_fetch.")
   }
-  flags <- list(mixed = mixed, force = force)
-  if (!all(vapply(flags, function(flag) isTRUE(flag) || isFALSE(flag), NA))) {
-    refuse("mixed and force are each TRUE or FALSE.")
-  }
+  check_flags(mixed, force)
   is_model <- inherits(object, "geome_model")
   if (!is_model && (type == "prob" || mixed || force || !is.null(known))) {
     refuse("This fit has scores alone. For probabilities, mixed, known or force, use geome_train.")
   }
-  sources <- if (nzchar(object$ids)) as_sources(newdata) else as_they_are(newdata)
-  for (parts in Filter(is.list, sources)) check_unnamed_rows(parts, object)
+  sources <- new_sources(newdata, object)
   request <- function(operation, ...) {
     ask(operation, token = fit_token(object), data = sources, classes = object$classes, ...)
   }
   calls <- if (is_model) {
-    request("predict", known = if (!is.null(known)) as_labels(known), settings = flags)
+    request("predict", known = any_labels(known), settings = list(mixed = mixed, force = force))
   } else {
     request("decide", ids = first_text(object$ids, "native"), genes = object$training$features)
   }
@@ -147,6 +144,18 @@ predict.geome_fit <- function(object, newdata, type = c("table", "class", "prob"
     prob = by_class("probability_"),
     score = by_class("score_")
   )
+}
+
+check_flags <- function(mixed, force) {
+  if (!all(vapply(list(mixed, force), function(flag) isTRUE(flag) || isFALSE(flag), NA))) {
+    refuse("mixed and force are each TRUE or FALSE.")
+  }
+}
+
+new_sources <- function(newdata, fit) {
+  sources <- if (nzchar(fit$ids)) as_sources(newdata) else as_they_are(newdata)
+  for (parts in Filter(is.list, sources)) check_unnamed_rows(parts, fit)
+  sources
 }
 
 check_unnamed_rows <- function(parts, fit) {

@@ -19,7 +19,8 @@ plot.geome_evaluation <- function(x, ...) {
   calls <- x$predictions
   true <- droplevels(calls$true)
   scores <- as.matrix(calls[startsWith(names(calls), "score_")])
-  own <- cbind(seq_along(true), as.integer(true))
+  # A model also scores the classes that a cohort lacks.
+  own <- cbind(seq_along(true), which(x$by_class$samples > 0)[true])
   lead <- scores[own] - apply(replace(scores, rbind(own, which(is.na(scores), TRUE)), -Inf), 1, max)
   lead[!is.finite(lead)] <- NA
   study <- factor(calls$study, unique(calls$study))

@@ -4,6 +4,9 @@
 #' accuracy is that of plain [predict()][predict.geome_fit], which calls each sample alone. When
 #' studies are held out, `metrics$mixed` has the accuracy with `mixed = TRUE`.
 #'
+#' With `model`, nothing is fitted: that model's calls are scored against the labels, as an external
+#' validation. They are the calls of `predict()`, and no label changes one.
+#'
 #' @inheritParams geome_describe
 #' @param label The name of a column of the sample data; a factor or vector, in the samples' order
 #'   or named by sample; or the path of a `sample,label` sheet. Samples with `NA` are left out.
@@ -21,25 +24,55 @@
 #' @param client The address of a Dask scheduler, such as `"tcp://127.0.0.1:8786"`. By default the
 #'   work runs on this machine's threads.
 #' @param workers The number of those threads.
+#' @param force `TRUE` calls and scores the samples that would be declined, which otherwise count as
+#'   errors.
+#' @param model A model from [geome_train()] or [geome_load()], to validate on `data`. The labels
+#'   must be its classes, in any letter case. Only `group`, `positive`, `force`, `mixed` and `known`
+#'   go with it.
+#' @param mixed,known With `model`: as for [predict()][predict.geome_fit]. Known samples are left
+#'   out of the figures.
 #' @param name `"me"`, `"mama"`, `"linear"`, `"polynomial"`, `"rbf"`, `"ekm"` or `"saigo"`.
 #' @param ... For `geome_method()`, settings such as those of [geome_me()] and [geome_mama()].
 #' @return A list of the data frames `predictions`, `comparison`, `by_class`, `by_study`,
 #'   `confusion` and `genes`, and the list `metrics`. [geome_save()] writes them with a report.
+#'   With `model`, `genes` is its signature, and `calls` is what `predict()` gives.
 #' @seealso [summary.geome_evaluation()], [plot.geome_evaluation()]
 #' @examplesIf geome_available()
 #' pooled <- geome_simulate(genes = 200)
 #' result <- geome_evaluate(pooled, "label", method = list("me", geome_method("rbf", genes = 20)))
 #' result
 #' head(result$predictions)
+#'
+#' is_new <- pooled$study == "simulated-3"
+#' model <- geome_train(pooled[, !is_new], "label")
+#' geome_evaluate(pooled[, is_new], "label", model = model)
 #' @export
 geome_evaluate <- function(data, label, method = NULL, cv = NULL, group = NULL, positive = NULL,
                            tune = NULL, permutations = NULL, seed = NULL, client = NULL,
-                           workers = NULL) {
-  settings <- given(
-    cv = cv, positive = as_class(positive), tune = tune, permutations = permutations, seed = seed,
-    client = client, workers = workers
+                           workers = NULL, force = FALSE, model = NULL, mixed = FALSE,
+                           known = NULL) {
+  if (inherits(data, "geome_fit")) refuse("Give the data first, and the model as model = .")
+  check_flags(mixed, force)
+  fitting <- given(
+    cv = cv, tune = tune, permutations = permutations, seed = seed, client = client,
+    workers = workers
   )
-  reply <- analyse("evaluate", data, label, group, method = as_methods(method), settings = settings)
+  scoring <- given(positive = as_class(positive), force = force)
+  reply <- if (is.null(model)) {
+    if (mixed || !is.null(known)) refuse("mixed and known are for a model: give model too.")
+    settings <- c(fitting, scoring)
+    analyse("evaluate", data, label, group, method = as_methods(method), settings = settings)
+  } else {
+    if (!inherits(model, "geome_model")) refuse("Give a model from geome_train or geome_load.")
+    if (length(unused <- c(if (!is.null(method)) "method", names(fitting)))) {
+      refuse("The model is already fitted, so leave out ", toString(unused), ".")
+    }
+    ask(
+      "validate", token = fit_token(model), data = new_sources(data, model),
+      classes = model$classes, label = as_labels(label), group = any_labels(group),
+      known = any_labels(known), settings = c(scoring, mixed = mixed)
+    )
+  }
   as_result(reply, c("geome_evaluation", "geome_result"))
 }
 
@@ -83,9 +116,10 @@ geome_sweep <- function(data, label, kernels = NULL, genes = NULL, noise = NULL,
 }
 
 analyse <- function(operation, data, label, group, ...) {
-  group <- if (!is.null(group)) as_labels(group)
-  ask(operation, data = as_sources(data), label = as_labels(label), group = group, ...)
+  ask(operation, data = as_sources(data), label = as_labels(label), group = any_labels(group), ...)
 }
+
+any_labels <- function(x) if (!is.null(x)) as_labels(x)
 
 as_labels <- function(x) {
   if (is.null(x) || !is.atomic(x) || NCOL(x) > 1) {

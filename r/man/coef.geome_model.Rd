@@ -29,7 +29,8 @@ class gains when the gene rises by its SD. \code{\link[=geome_mama]{geome_mama()
 weights, and \code{\link[=geome_me]{geome_me()}} the genes alone.
 
 An evaluation gives each gene's \code{stability}, the chance that a repeat of the studies would put
-it among a class's best 25. A sweep gives its mean rank.
+it among a class's best 25. That of a \code{model} gives the model's genes. A sweep gives its
+mean rank.
 }
 \description{
 The genes that a fit or a result rests on

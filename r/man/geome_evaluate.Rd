@@ -16,7 +16,11 @@ geome_evaluate(
   permutations = NULL,
   seed = NULL,
   client = NULL,
-  workers = NULL
+  workers = NULL,
+  force = FALSE,
+  model = NULL,
+  mixed = FALSE,
+  known = NULL
 )
 
 geome_method(name, ...)
@@ -50,6 +54,16 @@ work runs on this machine's threads.}
 
 \item{workers}{The number of those threads.}
 
+\item{force}{\code{TRUE} calls and scores the samples that would be declined, which otherwise count as
+errors.}
+
+\item{model}{A model from \code{\link[=geome_train]{geome_train()}} or \code{\link[=geome_load]{geome_load()}}, to validate on \code{data}. The labels
+must be its classes, in any letter case. Only \code{group}, \code{positive}, \code{force}, \code{mixed} and \code{known}
+go with it.}
+
+\item{mixed, known}{With \code{model}: as for \link[=predict.geome_fit]{predict()}. Known samples are left
+out of the figures.}
+
 \item{name}{\code{"me"}, \code{"mama"}, \code{"linear"}, \code{"polynomial"}, \code{"rbf"}, \code{"ekm"} or \code{"saigo"}.}
 
 \item{...}{For \code{geome_method()}, settings such as those of \code{\link[=geome_me]{geome_me()}} and \code{\link[=geome_mama]{geome_mama()}}.}
@@ -57,11 +71,16 @@ work runs on this machine's threads.}
 \value{
 A list of the data frames \code{predictions}, \code{comparison}, \code{by_class}, \code{by_study},
 \code{confusion} and \code{genes}, and the list \code{metrics}. \code{\link[=geome_save]{geome_save()}} writes them with a report.
+With \code{model}, \code{genes} is its signature, and \code{calls} is what \code{predict()} gives.
 }
 \description{
 Study adjustment, the choice of genes, tuning and calibration all happen inside each fold. The
 accuracy is that of plain \link[=predict.geome_fit]{predict()}, which calls each sample alone. When
 studies are held out, \code{metrics$mixed} has the accuracy with \code{mixed = TRUE}.
+}
+\details{
+With \code{model}, nothing is fitted: that model's calls are scored against the labels, as an external
+validation. They are the calls of \code{predict()}, and no label changes one.
 }
 \examples{
 \dontshow{if (geome_available()) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
@@ -69,6 +88,10 @@ pooled <- geome_simulate(genes = 200)
 result <- geome_evaluate(pooled, "label", method = list("me", geome_method("rbf", genes = 20)))
 result
 head(result$predictions)
+
+is_new <- pooled$study == "simulated-3"
+model <- geome_train(pooled[, !is_new], "label")
+geome_evaluate(pooled[, is_new], "label", model = model)
 \dontshow{\}) # examplesIf}
 }
 \seealso{

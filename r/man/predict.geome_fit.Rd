@@ -53,3 +53,6 @@ controls <- head(colnames(new)[new$label == "control"], 3)
 head(predict(model, new, known = setNames(rep("control", 3), controls)))
 \dontshow{\}) # examplesIf}
 }
+\seealso{
+\code{\link[=geome_evaluate]{geome_evaluate()}}, whose \code{model} scores these calls against labels.
+}

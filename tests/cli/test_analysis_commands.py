@@ -121,7 +121,7 @@ def test_predict_says_what_it_declines(run):
 )
 def test_bad_input_gets_a_short_message_and_loses_nothing(run, arguments, cause):
     Path("result").mkdir()
-    Path("result/metrics.json").write_text("earlier")
+    Path("result/metrics.json").write_text('{"format_version": 1, "balanced_accuracy": 0.5}')
     before = contents()
     failed = run(*arguments.split())
     assert failed.returncode == 1

@@ -104,11 +104,12 @@ def test_stability_tells_a_planted_gene_from_lucky_ones_with_three_folds():
 
 def test_the_mixed_figure_is_what_predict_gives_when_told(pooled):
     pooled.X += np.random.default_rng(0).normal(0, 1.2, (3, 300)).repeat(16, axis=0)
-    result = geome.evaluate(pooled, "label")
+    result = geome.evaluate(pooled, "label", force=True)
     calls = result.predictions
     for study in pooled.obs["study"].unique():
         is_new = (pooled.obs["study"] == study).to_numpy()
-        told = geome.train(pooled[~is_new], "label").predict(pooled[is_new], mixed=True)
+        model = geome.train(pooled[~is_new], "label")
+        told = model.predict(pooled[is_new], mixed=True, force=True)
         assert calls.loc[is_new, "mixed_call"].tolist() == told["predicted"].tolist()
     assert (calls["mixed_call"] != calls["predicted"]).any()
     expected = balanced_accuracy_score(calls["true"], calls["mixed_call"])
