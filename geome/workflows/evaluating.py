@@ -14,8 +14,8 @@ from geome.validation.dataset import labelled_data
 from geome.validation.evaluate import Plan, cross_validate
 from geome.validation.evaluation_tables import EvaluationTables
 from geome.validation.folds import choose_scheme
-from geome.workflows.preparing import checked_methods, run_record
 from geome.workflows.results import EVALUATION_TABLES, SavedResult
+from geome.workflows.run_setup import checked_methods, run_record
 
 if TYPE_CHECKING:
     from distributed import Client

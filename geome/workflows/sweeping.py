@@ -16,8 +16,8 @@ from geome.validation.groups import NONE
 from geome.validation.sweep import run_sweep
 from geome.validation.sweep_grid import checked_grid
 from geome.validation.sweep_tables import SweepTables
-from geome.workflows.preparing import run_record
 from geome.workflows.results import SWEEP_TABLES, SavedResult
+from geome.workflows.run_setup import run_record
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -21,7 +21,7 @@ from geome.progress import log
 from geome.validation.cluster import Cluster
 from geome.validation.dataset import LabelledData, labelled_data
 from geome.validation.evaluate import calibrated_temperature, calibration_fits, run_fits
-from geome.workflows.preparing import checked_methods, run_record
+from geome.workflows.run_setup import checked_methods, run_record
 
 if TYPE_CHECKING:
     from distributed import Client

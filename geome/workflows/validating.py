@@ -13,7 +13,7 @@ from geome.validation.dataset import grouped_data, note_unlabelled
 from geome.validation.evaluate import OutOfFold, Plan
 from geome.validation.external import EXTERNAL, ExternalTables
 from geome.workflows.evaluating import Evaluation
-from geome.workflows.preparing import run_record
+from geome.workflows.run_setup import run_record
 
 
 class ExternalEvaluation(ExternalTables, Evaluation):
