@@ -525,7 +525,7 @@ class EvaluationReport(Report):
         table = pd.DataFrame(columns | {"Genes measured": calls["share_measured"].map(percent)})
         totals = calls["declined"].value_counts(sort=False).items()
         caption = sentences(
-            f"By reason: {'; '.join(f'{reason}, {count:,}' for reason, count in totals)}.",
+            *(f"{reason}: {counted(count, 'sample')}.".capitalize() for reason, count in totals),
             f"The first {_MOST_DECLINED} are shown, and predictions.csv has all."
             if len(calls) > _MOST_DECLINED
             else "",

@@ -123,7 +123,7 @@ class ExternalReport(EvaluationReport):
     def procedure(self) -> list[str]:
         method = self.metrics["method"]
         return [
-            f"They were called by a model that was frozen after training on {self._training()}.",
+            f"The calls came from a model that was frozen after training on {self._training()}.",
             ADJUSTMENT if method != "study" else "",
             f"The classifier was {classifier_in_words(method)}.",
             self._help_given(),
