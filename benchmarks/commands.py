@@ -88,7 +88,7 @@ def task_cost():
         geome.evaluate(data, "label", client=client)
         # The scheduler and the client live in this process, and the worker does not.
         seconds = core_seconds(
-            lambda: geome.evaluate(data, "label", permutations=199, client=client)
+            lambda: geome.evaluate(data, "label", method=["study"] * 200, client=client)
         )
     print(f"Scheduler and client together: {seconds / 2000 * 1000:.1f} ms a task")
 

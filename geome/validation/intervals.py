@@ -101,7 +101,8 @@ class Intervals:
         freedom = 1 / (shares @ shares) - 1
         lopsided = ((table - table.mean(axis=1, keepdims=True)) ** 2).sum()
         spread = np.average([seen, usual], weights=[freedom, _USUAL_STUDIES])
-        return float(spread + _OFFSET_SPREAD * lopsided)
+        # A few studies cannot show that they agree, but they can show that they do not.
+        return float(max(spread, seen) + _OFFSET_SPREAD * lopsided)
 
     def _dependence(self, rate: float) -> float:
         """Each sample helps to train the others' calls, which doubles the variance near 50%.

@@ -274,10 +274,11 @@ def test_files_that_share_no_gene_with_each_other_are_called_together(model, new
 
 @pytest.fixture(scope="module")
 def tissues():
-    """A model, a new study of its tissue, and one of a tissue that shares half its profile."""
-    own, other = (geome.simulate(studies=4, genes=3000, effect=1.5, seed=seed) for seed in (1, 2))
-    foreign = own[90:].copy()
-    foreign.X = np.where(np.arange(3000) % 2, own.X[90:], other.X[90:])
+    """A model, a new study of its tissue, and a tissue whose variable genes are the other way."""
+    own = geome.simulate(studies=4, genes=3000, effect=1.5, missing=0)
+    foreign, sds = own[90:].copy(), own.X[:30].std(axis=0)
+    variable = sds > np.quantile(sds, 0.8)
+    foreign.X[:, variable] = 16 - foreign.X[:, variable] - 2
     return geome.train(own[:90], "label"), own[90:].copy(), foreign
 
 
