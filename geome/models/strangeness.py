@@ -25,6 +25,8 @@ UNCHECKED = 0.8
 
 _LEAST_PROFILE_SHARE = 0.2
 _CLASS_MARKERS = 200
+#: Beyond these, a sign shows a few gross errors in a good array, and not another tissue.
+_LARGEST_SIGNS = np.array([np.inf, np.inf, np.inf, 1.2, np.inf, 2.0, np.inf])
 #: New samples look this much stranger than those that the model learned from, and more so
 #: with more classes, each of which was learned from fewer.
 _MARGIN = 2.0
@@ -141,7 +143,7 @@ def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]
         # Every class's markers are low at once, by over half of what the platform moves a gene.
         np.clip(6 * fall / np.sqrt(quiet_misfit) - 3, 0, 1),
     ]
-    return levels @ profile / len(used), np.array(signs)
+    return levels @ profile / len(used), np.minimum(signs, _LARGEST_SIGNS[:, None])
 
 
 def _regress(x: Array, terms: Array) -> tuple[Array, Array]:

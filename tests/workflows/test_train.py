@@ -419,3 +419,14 @@ def test_a_format_1_file_is_trained_anew_and_saved_without_its_samples(tmp_path)
     assert model.provenance["data_sha256"] == header["provenance"]["data_sha256"]
     with np.load(model.save(tmp_path / "model")) as stored:
         assert "values" not in stored
+
+
+def test_a_format_2_file_keeps_its_probabilities():
+    model = geome.load(STORED / "format-2.geome")
+    pinned = pd.read_csv(STORED / "format-2-calls.csv", index_col="sample")
+    new = geome.read(STORED / "format-2-samples.csv")
+    calls = model.predict(new)
+    assert calls["predicted"].tolist() == pinned["predicted"].tolist()
+    chances = pinned.filter(like="probability_")
+    assert calls[chances.columns].to_numpy() == pytest.approx(chances.to_numpy(), abs=1e-3)
+    assert chances.max(axis=None) > 0.8 > chances.max(axis=1).min()
