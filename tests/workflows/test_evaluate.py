@@ -105,7 +105,7 @@ def test_stability_tells_a_planted_gene_from_lucky_ones_with_three_folds():
 def test_the_mixed_figure_is_what_predict_gives_when_told(pooled):
     last, is_case = pooled.X[32:], (pooled.obs["label"] == "case").to_numpy()[32:]
     last += 0.6 * (last[is_case].mean(axis=0) - last[~is_case].mean(axis=0))
-    result = geome.evaluate(pooled, "label")
+    result = geome.evaluate(pooled, "label", force=True)
     calls = result.predictions
     for study in pooled.obs["study"].unique():
         is_new = (pooled.obs["study"] == study).to_numpy()
