@@ -76,7 +76,7 @@ def dense_values(adata: AnnData, name: str) -> NDArray[np.float64]:
         values = np.asarray(stored.toarray() if sparse.issparse(stored) else stored, np.float64)
     except (TypeError, ValueError) as error:
         raise GeomeError(f"{name} holds something other than numbers in X.") from error
-    if np.isnan(values).all():
+    if all(np.isnan(sample).all() for sample in values):
         raise GeomeError(f"{name} is empty: every value in X is missing.")
     return values
 

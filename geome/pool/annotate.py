@@ -108,6 +108,9 @@ def _decide(named: list[Ids], kind: str, ids: str, tables: GeneTables) -> Texts:
     genes_of, column_of = _gene_finder(kind, ids, tables), _column_finder(ids, tables)
     verdicts = []
     for some in named:
+        if len(some) == 1 and len(own := genes_of(some[0])) <= 1:  # Nearly every cell is so.
+            verdicts.append((column_of(own[0]), own[0]) if own else (NO_GENE, NO_GENE))
+            continue
         found = [genes_of(one) for one in some]
         genes = {gene for genes in found for gene in genes}
         unknown_among_several = len(some) > 1 and kind in GENE_KINDS and not all(found)

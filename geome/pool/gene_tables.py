@@ -1,7 +1,6 @@
 """NCBI's tables of genes: symbols, aliases, Ensembl ids, retired ids and UniGene clusters."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
@@ -100,9 +99,11 @@ class GeneInfo:
         name = symbol.upper()
         if name in self.official:
             return self.official[name]
-        if re.fullmatch(r"LOC\d+", name) and name[3:] in self.symbols:
+        if name.startswith("LOC") and name[3:] in self.symbols:
             return name[3:]
-        return self._aliases.get(name) or self._as_r_writes.get(name, "")
+        if name in self._aliases or "." not in name:
+            return self._aliases.get(name, "")
+        return self._as_r_writes.get(name, "")
 
 
 class Clusters:

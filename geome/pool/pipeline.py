@@ -97,7 +97,7 @@ def _to_genes(
     codes, found = pd.factorize(pd.Series(columns, dtype=object).mask(ambiguous | unmapped))
     names = pd.Index(found, dtype=object)
     values, floored = _log2_by_gene(batch.X, scales, codes, len(names))
-    if np.isnan(values).all():
+    if all(np.isnan(sample).all() for sample in values):
         raise GeomeError(f"{batch_title(batch)} has no values for any gene.")
     record.carry_over(batch)
     earlier, place = batch.uns["earlier"], {key: batch.uns[key] for key in ("study", "platform")}
