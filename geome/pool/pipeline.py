@@ -190,7 +190,7 @@ def _log2_by_gene(
 
 def _var(batch: AnnData, genes: GeneMap | None, names: pd.Index) -> pd.DataFrame:
     if genes:
-        return genes.var.loc[names]
+        return genes.var.reindex(names)
     if batch.uns["source_kind"] == "anndata":
         return batch.var[~batch.var_names.duplicated()].loc[names]
     return pd.DataFrame(index=names)

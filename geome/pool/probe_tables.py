@@ -257,6 +257,8 @@ def matched_rows(probes: pd.Index, listed: pd.Index) -> NDArray[np.intp]:
     >>> matched_rows(pd.Index(["B", "a", "A", "c", "X1_at"]), pd.Index(["a", "A", "b", "1_at"]))
     array([ 2,  0,  1, -1,  3])
     """
+    if listed.is_unique and probes.equals(listed):  # As the columns beside the values are.
+        return np.arange(len(probes))
     first = np.flatnonzero(~listed.duplicated())
     rows = listed[first].get_indexer(probes)
     for loosen in (str.upper, r_name):
