@@ -120,12 +120,16 @@ def test_the_mixed_figure_is_what_predict_gives_when_told(pooled):
 
 @pytest.mark.parametrize("cv", ["loo", 5])
 def test_duplicates_cannot_lift_noise_above_chance(cv):
-    noise = geome.simulate(studies=1, samples=24, genes=1500, effect=0, missing=0)
-    twice = anndata.concat([noise, noise[:8]], index_unique="-")
-    twice.X += np.random.default_rng(0).normal(0, 0.01, twice.shape)
-    folds = geome.evaluate(twice, "label", cv=cv).predictions["fold"].to_numpy()
-    assert folds[:8].tolist() == folds[24:].tolist()
-    assert len(set(folds)) == (24 if cv == "loo" else 5)
+    accuracies = []
+    for seed in range(3):
+        noise = geome.simulate(studies=1, samples=16, genes=600, effect=0, missing=0, seed=seed)
+        twice = anndata.concat([noise, noise], index_unique="-")
+        twice.X += np.random.default_rng(0).normal(0, 0.01, twice.shape)
+        result = geome.evaluate(twice, "label", cv=cv, group="none")
+        folds = result.predictions["fold"].to_numpy()
+        assert folds[:16].tolist() == folds[16:].tolist()
+        accuracies.append(result.metrics["balanced_accuracy"])
+    assert np.mean(accuracies) < 0.7  # split twins would score near 1
 
 
 def test_a_group_shares_a_fold(pooled):
