@@ -36,8 +36,9 @@ _PRIOR_GENES = 50
 MIX_DOUBT = 1.5
 #: The same for each known sample, whose own variation is in the mean.
 KNOWN_DOUBT = 12.0
-#: Turns those doubts into a squared distance toward a class, whose mean lies at 1.
-LEAN_DOUBT = 0.2
+#: How far an uneven mix, and one known sample's own variation, can go toward a class, whose mean
+#: lies at 1.
+MIX_LEAN, KNOWN_LEAN = 1.2, 1.5
 
 
 class Adjusted(NamedTuple):
@@ -227,7 +228,7 @@ class Reference:
         expected = np.zeros((len(self.effects), residuals.shape[1]))
         expected[:, self.markers] = self.effects * self.reliability.astype(float)
         from_known = residuals[rows] - CARRY_OVER * expected[codes[rows]]
-        cohort = [(_mean(residuals), 1 / MIX_DOUBT)] * mixed
+        cohort = [(_mean(residuals), 1 / MIX_DOUBT, MIX_LEAN)] * mixed
 
         def offsets(used: Indices) -> Array:
             estimates = list(cohort)
@@ -235,7 +236,7 @@ class Reference:
                 classes = [used[places] for places in members(codes[rows[used]])]
                 size = len(classes) ** 2 / sum(1 / len(each) for each in classes)
                 means = np.array([_mean(from_known[each]) for each in classes])
-                estimates.append((_mean(means), size / KNOWN_DOUBT))
+                estimates.append((_mean(means), size / KNOWN_DOUBT, KNOWN_LEAN / np.sqrt(size)))
             return self._shrunk(estimates, residuals.shape[1])
 
         everyone = np.arange(len(rows))
@@ -244,17 +245,17 @@ class Reference:
             result[row] = offsets(np.delete(everyone, place))
         return result
 
-    def _shrunk(self, estimates: list[tuple[Array, float]], genes: int) -> Array:
+    def _shrunk(self, estimates: list[tuple[Array, float, float]], genes: int) -> Array:
         """Weigh estimates by precision against no offset, which is doubted if they are large."""
-        precision = sum(weight for _, weight in estimates)
+        precision = sum(weight for _, weight, _ in estimates)
         if not precision:
             return np.zeros(genes)
-        mean = np.nan_to_num(sum(np.nan_to_num(row) * weight for row, weight in estimates))
+        mean = np.nan_to_num(sum(np.nan_to_num(row) * weight for row, weight, _ in estimates))
         mean /= precision
         used = mean != 0
         size = mean @ mean / unit(np.sum(self.sds[used].astype(float) ** 2))
         # No mix of classes or chance explains a long way toward one class, so then all of it goes.
-        leaning = (self._lean(mean) ** 2 * precision / LEAN_DOUBT) ** 2
+        leaning = (self._lean(mean) / min(lean for *_, lean in estimates)) ** 4
         return mean - mean / (1 + size * precision) / (1 + leaning)
 
     def _lean(self, offsets: Array) -> float:

@@ -17,7 +17,7 @@ FEWEST_TO_JUDGE = 200
 CHANCE = 4.5
 #: The log odds of another tissue are linear in `_signs`, and a sample is declined above 0. These
 #: were fitted to the collections of the benchmarks, to decline 1% of their own samples.
-INTERCEPT, WEIGHTS = -17.1, np.array([20.8, 2.5, 9.45, 1.9, 1.35, 1.6, 2.5])
+INTERCEPT, WEIGHTS = -20.9, np.array([26, 3.6, 10, 2.2, 1.7, 1.8, 3, -60])
 #: A sample's probabilities are halfway to even at these log odds.
 HALF_TRUSTED = -1.0
 #: Ratios have no profile to check, so their calls get this trust and no more.
@@ -26,7 +26,7 @@ UNCHECKED = 0.8
 _LEAST_PROFILE_SHARE = 0.2
 _CLASS_MARKERS = 200
 #: Beyond these, a sign shows a few gross errors in a good array, and not another tissue.
-_LARGEST_SIGNS = np.array([np.inf, np.inf, np.inf, 1.2, np.inf, 2.0, np.inf])
+_LARGEST_SIGNS = np.array([np.inf, np.inf, np.inf, 1.2, np.inf, 2.0, np.inf, np.inf])
 #: New samples look this much stranger than those that the model learned from, and more so
 #: with more classes, each of which was learned from fewer.
 _MARGIN = 2.0
@@ -100,7 +100,7 @@ def _above_chance(reference: Reference, x: Array, used: Indices) -> Array:
 
 
 def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]:
-    """Give each sample's correlation with the profile, and seven signs of another tissue.
+    """Give each sample's correlation with the profile, and eight signs of another tissue.
 
     A platform moves all genes alike. A tissue moves most those that vary within tissues too.
     """
@@ -128,6 +128,7 @@ def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]
     fall = -beyond_platforms[:, :_CLASS_MARKERS] @ sizes / unit(sizes.sum())
     quiet_misfit = _squares(rest[:, quiet]) + 1e-9
     factors = amounts[:, len(patterns) - len(reference.factors) :]
+    correlations = levels @ profile / len(used)
     signs = [
         # Genes that the tissue expresses are off.
         np.einsum("ij,ij->i", short, weights[nearest]),
@@ -142,8 +143,10 @@ def _signs(reference: Reference, x: Array, used: Indices) -> tuple[Array, Array]
         np.log(_squares(rest**2) / unit(_squares(rest) ** 2) + 1e-9),
         # Every class's markers are low at once, by over half of what the platform moves a gene.
         np.clip(6 * fall / np.sqrt(quiet_misfit) - 3, 0, 1),
+        # Against all that, no other tissue follows the profile this closely.
+        np.maximum(correlations - 0.8, 0),
     ]
-    return levels @ profile / len(used), np.minimum(signs, _LARGEST_SIGNS[:, None])
+    return correlations, np.minimum(signs, _LARGEST_SIGNS[:, None])
 
 
 def _regress(x: Array, terms: Array) -> tuple[Array, Array]:
