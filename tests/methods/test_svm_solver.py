@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from reference import plain
 from sklearn.metrics.pairwise import pairwise_kernels
@@ -19,6 +19,7 @@ def problem(seed, genes, metric):
     return pairwise_kernels(x, metric=metric) / genes, codes
 
 
+@example(326, 1, "linear", True)
 @given(st.integers(0, 999), st.integers(1, 40), st.sampled_from(["linear", "rbf"]), st.booleans())
 def test_agrees_with_scikit_learn(seed, genes, metric, balanced):
     kernel, codes = problem(seed, genes, metric)
@@ -31,9 +32,15 @@ def test_agrees_with_scikit_learn(seed, genes, metric, balanced):
         svc = SVC(kernel="precomputed", C=cost, tol=1e-7, class_weight=weighting).fit(kernel, codes)
         ours = kernel @ fit.weights[0, k, 0]
         np.testing.assert_allclose(ours, svc.decision_function(kernel) - svc.intercept_, atol=1e-3)
-        # SVC takes its bias from a weight that rounding left a hair inside its bound.
-        shares = np.abs(svc.dual_coef_[0]) / cost / svc.class_weight_[codes[svc.support_]]
-        if not ((shares != 1) & (np.minimum(shares, 1 - shares) < 1e-9)).any():
+        signs, weights = 2 * codes - 1, svc.class_weight_[codes]
+        losses = [
+            weights @ np.maximum(1 - signs * (ours + bias), 0)
+            for bias in (fit.biases[0, k, 0], svc.intercept_[0])
+        ]
+        assert losses[0] == pytest.approx(losses[1], abs=1e-2)
+        # With every weight at a bound, a whole range of biases has that least loss.
+        shares = np.abs(svc.dual_coef_[0]) / cost / weights[svc.support_]
+        if (np.minimum(shares, 1 - shares) > 1e-6).any():
             assert fit.biases[0, k, 0] == pytest.approx(svc.intercept_[0], abs=1e-3)
 
 

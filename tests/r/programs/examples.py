@@ -4,6 +4,7 @@ import doctest
 
 from geome.r import hooks
 
-failed, attempted = doctest.testmod(hooks)
-assert attempted
-assert not failed
+if __name__ == "__main__":
+    failed, attempted = doctest.testmod(hooks)
+    assert attempted
+    assert not failed
