@@ -98,7 +98,7 @@ def call_table(
     scored: Scored, chances: Array | None, *, classes: pd.Index, samples: pd.Index
 ) -> pd.DataFrame:
     """Lay out calls by sample; ``predicted`` is missing where there is no call."""
-    index = samples.rename("sample")
+    index = pd.Index(samples, dtype=object, name="sample")
     columns = {"predicted": class_names(best_codes(scored.scores), classes)}
     if chances is not None:
         columns["probability"] = chances.max(axis=1)

@@ -366,7 +366,7 @@ def test_the_number_after_a_symbol_outranks_it():
 
 def test_an_empty_copy_of_a_gene_does_not_halve_it():
     adata = annotated(["ENSG00000000101.2", "ENSG00000000101.2_PAR_Y", "ENSG00000000104.1"])
-    adata.X[:, 1:] = 0
+    adata.X = adata.X * [1, 0, 0]
     assert first_sample(fetch(adata, ids="entrez")) == {"101": 5, "104": 0}
 
 

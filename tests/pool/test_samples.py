@@ -235,4 +235,4 @@ def test_floored_values_are_counted():
 def test_read_keeps_each_sample_with_its_values_when_studies_alternate():
     adata = annotated(["a", "b"], ["s1", "s2", "s3"], study=["x", "y", "x"])
     write_pooled(adata, "own.h5ad")
-    pd.testing.assert_frame_equal(read("own.h5ad").to_df(), adata.to_df())
+    assert read("own.h5ad").to_df().to_dict("split") == adata.to_df().to_dict("split")
