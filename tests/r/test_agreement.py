@@ -19,10 +19,12 @@ def assert_same(path, expected):
     assert written.index.astype(str).tolist() == expected.index.tolist()
     assert written["predicted"].nunique() > 1
     for name, column in expected.items():
-        is_number = column.dtype == float
-        found = written[name].map(float.fromhex) if is_number else written[name].fillna("")
-        wanted = column if is_number else column.fillna("").astype(str)
-        assert found.tolist() == wanted.tolist(), f"{path.name}: {name}"
+        if column.dtype == float:  # A declined sample's numbers are missing.
+            found = written[name].fillna("nan").map(float.fromhex)
+            assert np.array_equal(found, column, equal_nan=True), f"{path.name}: {name}"
+        else:
+            wanted = column.fillna("").astype(str)
+            assert written[name].fillna("").tolist() == wanted.tolist(), f"{path.name}: {name}"
 
 
 def golub_calls(golub, estimator):

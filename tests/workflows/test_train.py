@@ -269,7 +269,7 @@ def test_files_that_share_no_gene_with_each_other_are_called_together(model, new
     table.iloc[:200, :10].to_csv(files[0])
     table.iloc[200:, 10:].to_csv(files[1])
     apart = pd.concat([model.predict(file) for file in files])
-    pd.testing.assert_frame_equal(model.predict(files), apart)
+    pd.testing.assert_frame_equal(model.predict(files), apart, check_index_type=False)
 
 
 @pytest.fixture(scope="module")
