@@ -1,6 +1,7 @@
 """The array types of the methods, and the checks that their arguments share."""
 
 import math
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -43,6 +44,16 @@ def check_positive(value: object, name: str) -> None:
     """Refuse anything but a finite number above 0."""
     if not (isinstance(value, Real) and 0 < float(value) < math.inf):
         raise GeomeError(f"{name} must be a number above 0, not {value!r}.")
+
+
+def by_pattern(values: Array) -> Iterator[tuple[Indices, Indices]]:
+    """Give the rows that measure the same columns, with those columns."""
+    measured = ~np.isnan(values)
+    patterns: dict[bytes, list[int]] = {}
+    for row, pattern in enumerate(measured):
+        patterns.setdefault(pattern.tobytes(), []).append(row)
+    for rows in patterns.values():
+        yield np.array(rows), np.flatnonzero(measured[rows[0]])
 
 
 def pair_mean(matrices: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geome.methods.arrays import Array, Indices
+from geome.methods.arrays import Array, Indices, by_pattern
 from geome.methods.mama_values import Prepared
 from geome.methods.simplex import Feature, Mask, solve_feature
 
@@ -53,10 +53,9 @@ class Voter(NamedTuple):
         missing = np.isnan(logs)
         gaps = np.where(missing, 0, logs - self.centres)
         votes = gaps @ self.weights + self.level
-        patterns: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)).tolist():
-            patterns.setdefault(missing[row].tobytes(), []).append(row)
-        for rows in patterns.values():
+        partial_rows = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
+        for places, _ in by_pattern(logs[partial_rows]):
+            rows = partial_rows[places]
             lost = missing[rows[0]]
             links = self.precision[lost]
             votes[rows] -= gaps[rows] @ (

@@ -6,10 +6,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from geome.methods.arrays import Array, Floats, Indices, dense, unit
+from geome.methods.arrays import Array, Floats, Indices, by_pattern, dense, unit
 from geome.methods.kernels import kernel_stacks
 from geome.methods.svm import class_signs, fit_stack
-from geome.models.reference import CARRY_OVER, Adjusted, Reference, by_pattern
+from geome.models.reference import CARRY_OVER, Adjusted, Reference
 
 #: Discriminants on this many of each class's best genes are averaged, and SVMs on these.
 GENE_COUNTS = (25, 100, 400, 1600)

@@ -1,6 +1,6 @@
 """What a model keeps of its training batches, and how a new sample is set against that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.linalg import block_diag
 
-from geome.methods.arrays import Array, Floats, Indices, unit
+from geome.methods.arrays import Array, Floats, Indices, by_pattern, unit
 from geome.models.effects import Effects, blurred
 from geome.models.summaries import (
     SMALLEST_GROUP,
@@ -281,16 +281,6 @@ def adjusted_training(
         centred = summaries.represented[np.ix_(batch.rows, columns)] - batch.mean[columns]
         parts.append(centred / (batch.scale or usual) + tilt)
     return np.concatenate(parts), np.concatenate([batch.rows for batch in batches])
-
-
-def by_pattern(values: Array) -> Iterator[tuple[Indices, Indices]]:
-    """Give the rows that measure the same columns, with those columns."""
-    measured = ~np.isnan(values)
-    patterns: dict[bytes, list[int]] = {}
-    for row, pattern in enumerate(measured):
-        patterns.setdefault(pattern.tobytes(), []).append(row)
-    for rows in patterns.values():
-        yield np.array(rows), np.flatnonzero(measured[rows[0]])
 
 
 def half_precision(values: Floats) -> Floats:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr
 
-from geome.methods.arrays import Array, Indices, unit
+from geome.methods.arrays import Array, Indices, by_pattern, unit
 from geome.methods.gene_statistics import standardize_samples
 from geome.models.calls import Decline
-from geome.models.reference import Reference, by_pattern
+from geome.models.reference import Reference
 from geome.models.summaries import RATIO_SD
 
 #: On fewer genes, another platform and another tissue look alike.
